@@ -1,0 +1,1 @@
+"""Finding case files and compiling them to cases."""

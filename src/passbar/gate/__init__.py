@@ -1,0 +1,1 @@
+"""Pure rules: outcomes, statistics, and which trials are still wanted."""

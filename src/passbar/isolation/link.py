@@ -1,0 +1,71 @@
+"""The engine's end of the pipe to its supervisor. Without a supervisor, these do nothing.
+
+A message is one line: a word, and for some a value.
+"""
+
+import os
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import NamedTuple
+
+HEARTBEAT_SECONDS = 0.25
+IMPORT_SECONDS = 300
+
+
+class Recovery(NamedTuple):
+    """Why the engine is being started again."""
+
+    # "crash", "killed", "stall", "restart" (it asked to be) or "interrupt".
+    cause: str
+    # How it ended, in words.
+    ending: str
+    run_id: str
+    importing: str
+
+
+recovery: Recovery | None = None
+_pipe: int | None = None
+_owner = 0
+
+
+def connect(pipe: int, after: Recovery | None) -> None:
+    global _pipe, _owner, recovery
+    _pipe, _owner, recovery = pipe, os.getpid(), after
+
+
+def is_supervised() -> bool:
+    return _pipe is not None and _owner == os.getpid()
+
+
+def say(word: str, value: object = "") -> None:
+    if _pipe is not None and is_supervised():
+        try:
+            os.write(_pipe, f"{word} {value}\n".encode(errors="replace"))
+        except OSError:
+            os._exit(1)
+
+
+@contextmanager
+def importing(name: str) -> Iterator[None]:
+    """Name the file to blame if the process ends, or hangs, inside this block."""
+    say("importing", name)
+    try:
+        yield
+    finally:
+        say("importing")
+
+
+def start_heartbeat(run_id: str, patience: float) -> None:
+    """From here on, `patience` seconds of silence mean that user code holds the interpreter."""
+    import threading
+
+    def beat() -> None:
+        while True:
+            time.sleep(HEARTBEAT_SECONDS)
+            say("beat")
+
+    if is_supervised():
+        say("run", run_id)
+        say("patience", patience)
+        threading.Thread(target=beat, name="passbar-heartbeat", daemon=True).start()

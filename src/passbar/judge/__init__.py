@@ -1,0 +1,1 @@
+"""The LLM judge: prompt, verdict, cache and calibration."""

@@ -1,0 +1,1 @@
+"""HTTP, back-off and model wire formats."""

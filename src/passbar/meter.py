@@ -1,0 +1,46 @@
+"""Counts calls and tokens, and holds a run to its budgets."""
+
+from passbar.errors import Stop
+from passbar.model import Source, Usage
+from passbar.results import Spend
+
+
+class Meter:
+    def __init__(self, budget_calls: int | None = None, budget_tokens: int | None = None) -> None:
+        self.spend: dict[Source, Spend] = {}
+        self._budget_calls = budget_calls
+        self._budget_tokens = budget_tokens
+        self.calls = 0
+        self.tokens = 0
+        self._unmetered: Source | None = None
+
+    def check(self, source: Source, calls: int = 1) -> None:
+        """Raise Stop unless that many more calls fit the budgets."""
+        if self._budget_calls is not None and self.calls + calls > self._budget_calls:
+            raise Stop("harness", f"--budget-calls {self._budget_calls} is spent")
+        if self._budget_tokens is not None:
+            if self._unmetered:
+                raise Stop("harness", f"--budget-tokens cannot be kept: the {self._unmetered} reports no usage")
+            if self.tokens >= self._budget_tokens:
+                raise Stop("harness", f"--budget-tokens {self._budget_tokens} is spent")
+
+    def begin_call(self, source: Source) -> None:
+        """Before each paid call. Raises Stop when the budget has no room for it."""
+        self.check(source)
+        self.calls += 1
+        self._of(source).calls += 1
+
+    def end_call(self, source: Source, usage: Usage | None) -> None:
+        """After each answered call."""
+        if usage is None:
+            self._unmetered = source
+            return
+        self.tokens += usage.total_tokens
+        spend = self._of(source)
+        spend.tokens = spend.tokens + usage if spend.tokens else usage
+
+    def cache_hit(self, source: Source) -> None:
+        self._of(source).cached += 1
+
+    def _of(self, source: Source) -> Spend:
+        return self.spend.get(source) or self.spend.setdefault(source, Spend(0, None))

@@ -1,0 +1,37 @@
+"""What adapters, the judge and scorers share for the length of one command."""
+
+from collections.abc import Awaitable, Callable
+from pathlib import Path
+from typing import Any
+
+from passbar.clock import Timers
+from passbar.isolation.imports import Importer
+from passbar.isolation.usercode import UserCode
+from passbar.meter import Meter
+from passbar.settings import Settings
+
+
+class Runtime:
+    """Made before the event loop runs, and closed on it."""
+
+    def __init__(self, root: Path, settings: Settings) -> None:
+        self.root = root
+        self.settings = settings
+        self.timers = Timers(settings.timeout)
+        self.meter = Meter(settings.budget_calls, settings.budget_tokens)
+        self.importer = Importer(root)
+        self.user_code = UserCode(settings.timeout)
+        # Sentences for the user, each said once under the verdict.
+        self.notes: dict[str, None] = {}
+        self._closers: list[Callable[[], Awaitable[Any]]] = []
+
+    def note(self, sentence: str) -> None:
+        self.notes[sentence] = None
+
+    def on_close(self, closer: Callable[[], Awaitable[Any]]) -> None:
+        self._closers.append(closer)
+
+    async def close(self) -> None:
+        while self._closers:
+            await self._closers.pop()()
+        self.user_code.close()

@@ -1,0 +1,1 @@
+"""The checks, one implementation each for every front end."""

@@ -1,0 +1,1 @@
+"""Tool calls and usage read from OpenTelemetry spans."""

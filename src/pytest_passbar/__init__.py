@@ -1,0 +1,1 @@
+"""The pytest plugin; it imports passbar only under `--passbar`."""
