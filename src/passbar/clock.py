@@ -43,7 +43,9 @@ class Clock:
         if self.measured is None:
             self.measured = perf_counter() - self._started
         if self._expired and self._task and self._task.uncancel() == 0:
-            raise Trouble(self._source, f"the {self._source} timed out after {self._timers.limit:g}s") from None
+            raise Trouble(
+                self._source, f"the {self._source} timed out after {self._timers.limit:g}s"
+            ) from None
 
     @property
     def ms(self) -> int:
@@ -88,6 +90,10 @@ class Timers:
             self.loop = asyncio.get_running_loop()
             self._sweep(self.loop)
         return Clock(self, source)
+
+    def cancel_all(self) -> None:
+        """End every running call, and each later one as it begins."""
+        self.limit = 0
 
     def _sweep(self, loop: asyncio.AbstractEventLoop) -> None:
         now = perf_counter()

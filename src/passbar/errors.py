@@ -66,9 +66,13 @@ class Trouble(Exception):
 class AgentError(Trouble):
     """The agent itself ended the turn with an error: the only trouble that `raises` can expect."""
 
-    def __init__(self, message: str, tool_calls: list[ToolCall] | None = None) -> None:
+    def __init__(
+        self, message: str, tool_calls: list[ToolCall] | None = None, status: int | None = None
+    ) -> None:
         super().__init__("agent", message)
         self.tool_calls = tool_calls
+        # The HTTP status behind it, if any: it tells a bad key from a bad turn.
+        self.status = status
 
 
 class Stop(Exception):

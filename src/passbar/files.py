@@ -47,7 +47,7 @@ def _draft_of(path: Path) -> Path:
     return path.with_name(f".{path.name}.{os.urandom(4).hex()}.tmp")
 
 
-def _is_device(path: Path) -> bool:
+def is_device(path: Path) -> bool:
     return path.exists() and not path.is_file() and not path.is_dir()
 
 
@@ -55,7 +55,7 @@ def check_writable(path: Path) -> None:
     """Find out before a run is paid for that its output can be saved."""
     if path.is_dir():
         raise UsageError("is a folder", "name a file", file=str(path), code="file")
-    if not _is_device(path):
+    if not is_device(path):
         with _explained("written", str(path)):
             path.parent.mkdir(parents=True, exist_ok=True)
             draft = _draft_of(path.resolve())
@@ -68,7 +68,7 @@ def write_whole(path: Path, content: bytes | str | Iterable[bytes]) -> None:
     content = content.encode() if isinstance(content, str) else content
     chunks = [content] if isinstance(content, bytes) else content
     with _explained("written", str(path)):
-        if _is_device(path):
+        if is_device(path):
             path.write_bytes(b"".join(chunks))
             return
         path.parent.mkdir(parents=True, exist_ok=True)

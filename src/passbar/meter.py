@@ -12,21 +12,28 @@ class Meter:
         self._budget_tokens = budget_tokens
         self.calls = 0
         self.tokens = 0
+        self._reserved = 0
         self._unmetered: Source | None = None
 
-    def check(self, source: Source, calls: int = 1) -> None:
-        """Raise Stop unless that many more calls fit the budgets."""
-        if self._budget_calls is not None and self.calls + calls > self._budget_calls:
-            raise Stop("harness", f"--budget-calls {self._budget_calls} is spent")
+    def reserve(self, calls: int) -> None:
+        """Raise Stop unless a whole trial fits, because half a conversation is wasted."""
+        self._reserved = max(self._reserved, self.calls) + calls
+        self._check(self._reserved)
+
+    def _check(self, calls: int) -> None:
+        if self._budget_calls is not None and calls > self._budget_calls:
+            raise Stop("harness", f"--budget-calls {self._budget_calls} has no room for more")
         if self._budget_tokens is not None:
             if self._unmetered:
-                raise Stop("harness", f"--budget-tokens cannot be kept: the {self._unmetered} reports no usage")
+                raise Stop(
+                    "harness", f"--budget-tokens cannot be kept: the {self._unmetered} reports no usage"
+                )
             if self.tokens >= self._budget_tokens:
                 raise Stop("harness", f"--budget-tokens {self._budget_tokens} is spent")
 
     def begin_call(self, source: Source) -> None:
         """Before each paid call. Raises Stop when the budget has no room for it."""
-        self.check(source)
+        self._check(self.calls + 1)
         self.calls += 1
         self._of(source).calls += 1
 

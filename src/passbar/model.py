@@ -64,12 +64,27 @@ class Scorer(Struct, frozen=True, kw_only=True, omit_defaults=True, tag=True):
     """A check. Its class name and fields are its fingerprint in baselines, so keep them stable."""
 
     name: str
+    # None is all-or-nothing.
     threshold: float | None = None
 
-    # A graded scorer passes at its eval's threshold; the others are all-or-nothing.
-    graded: ClassVar[bool] = False
     # A live scorer is user code that may look at the world, so it runs right after its turn.
     live: ClassVar[bool] = False
+    # It can find a forbidden action, so it also looks at a turn that ended in an error.
+    forbids: ClassVar[bool] = False
+
+    @property
+    def needs_all(self) -> bool:
+        """Whether a part score fails whatever the eval's threshold."""
+        return False
+
+    @property
+    def may_judge(self) -> bool:
+        return self.criterion is not None
+
+    @property
+    def patterns(self) -> tuple[str, ...]:
+        """Its regular expressions, which are compiled before anything runs."""
+        return ()
 
     @property
     def criterion(self) -> str | None:
@@ -103,7 +118,7 @@ class Simulation(Struct, frozen=True, omit_defaults=True):
 
 
 class Case(Struct, frozen=True):
-    """A conversation and its checks. `expect` is among the last turn's scorers, or in `overall` if simulated."""
+    """A conversation and its checks. `expect` joins the last turn's scorers, or `overall` if simulated."""
 
     name: str
     turns: tuple[Turn, ...]
@@ -116,7 +131,6 @@ class Case(Struct, frozen=True):
     history: tuple[Message, ...] = ()
     simulate: Simulation | None = None
     run: Callable[..., Any] | None = None
-    threshold: float = 0.5
     lock: str | None = None
     tags: tuple[str, ...] = ()
     skip_reason: str | None = None

@@ -29,6 +29,8 @@ class Check(Record):
     reason: str | None
     # Checks on the whole conversation are listed under its last turn.
     overall: bool = False
+    # The tools that it names.
+    subject: str = ""
     criterion: str | None = None
     needs: Evidence | None = None
     source: Source | None = None
@@ -47,6 +49,8 @@ class Exchange(Record):
     usage: Usage | None = None
     # The agent's own error, which a `raises` check may expect.
     raised: str | None = None
+    # The turn ended with no answer to score; the trial's error says why.
+    unanswered: bool = False
     # How much of `ms` other conversations may have caused by blocking the event loop.
     delay_ms: int = 0
     # Not the agent's answer, but what the eval's `run` returned in its place.
@@ -169,6 +173,8 @@ class Results(Struct, rename="camel", kw_only=True):
     judge_model: str | None
     started_at: str = ""
     duration_ms: int = 0
+    # Only some of the project's cases were selected.
+    filtered: bool = False
     finished: bool = True
     stopped: Fault | None = None
     gate: Gate

@@ -6,9 +6,11 @@ from typing import Any
 
 from passbar.clock import Timers
 from passbar.isolation.imports import Importer
+from passbar.isolation.regexes import Regexes
 from passbar.isolation.usercode import UserCode
 from passbar.meter import Meter
 from passbar.settings import Settings
+from passbar.store import Store
 
 
 class Runtime:
@@ -19,8 +21,10 @@ class Runtime:
         self.settings = settings
         self.timers = Timers(settings.timeout)
         self.meter = Meter(settings.budget_calls, settings.budget_tokens)
+        self.store = Store(root)
         self.importer = Importer(root)
         self.user_code = UserCode(settings.timeout)
+        self.regexes = Regexes(settings.timeout)
         # Sentences for the user, each said once under the verdict.
         self.notes: dict[str, None] = {}
         self._closers: list[Callable[[], Awaitable[Any]]] = []
@@ -34,4 +38,9 @@ class Runtime:
     async def close(self) -> None:
         while self._closers:
             await self._closers.pop()()
+        self.release()
+
+    def release(self) -> None:
+        """End the threads and the child process; enough if the loop never ran."""
         self.user_code.close()
+        self.regexes.close()

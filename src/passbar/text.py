@@ -5,6 +5,9 @@ from collections.abc import Iterable, Sequence
 
 from passbar.redaction import redact
 
+# A line for a terminal: pieces of text, each with a style.
+Line = list[tuple[str, str]]
+
 _CONTROLS = r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]"
 # A CI runner obeys "::" at the start of a line, and "##[" or "##vso[" anywhere in it.
 _CI_COMMAND = r"(?m)^([^\S\n]*:)(?=:)|(##(?:vso)?)(?=\[)"

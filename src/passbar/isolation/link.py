@@ -7,6 +7,7 @@ import os
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
+from socket import socket
 from typing import NamedTuple
 
 HEARTBEAT_SECONDS = 0.25
@@ -21,17 +22,21 @@ class Recovery(NamedTuple):
     # How it ended, in words.
     ending: str
     run_id: str
-    importing: str
+    # Since the command began.
+    seconds: float
 
 
 recovery: Recovery | None = None
-_pipe: int | None = None
+# Files that ended an earlier process while they were imported, and how.
+unimportable: dict[str, str] = {}
+_pipe: socket | None = None
 _owner = 0
 
 
-def connect(pipe: int, after: Recovery | None) -> None:
+def connect(pipe: socket, after: Recovery | None, fatal_imports: dict[str, str]) -> None:
     global _pipe, _owner, recovery
     _pipe, _owner, recovery = pipe, os.getpid(), after
+    unimportable.update(fatal_imports)
 
 
 def is_supervised() -> bool:
@@ -41,7 +46,7 @@ def is_supervised() -> bool:
 def say(word: str, value: object = "") -> None:
     if _pipe is not None and is_supervised():
         try:
-            os.write(_pipe, f"{word} {value}\n".encode(errors="replace"))
+            _pipe.sendall(f"{word} {value}\n".encode(errors="replace"))
         except OSError:
             os._exit(1)
 

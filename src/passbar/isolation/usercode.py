@@ -41,6 +41,8 @@ class Raised(Exception):
 
 
 def is_async(function: Any) -> bool:
+    while isinstance(function, partial):
+        function = function.func
     return inspect.iscoroutinefunction(function) or inspect.iscoroutinefunction(type(function).__call__)
 
 
@@ -109,7 +111,7 @@ class _Loop:
         self.worst_blocker = ("", 0.0)
         if not borrowed:
             # Every step of every task passes through call_soon, in that task's context.
-            self._loop.call_soon = partial(self._loop.call_soon, self._timed)  # type: ignore[method-assign]
+            self._loop.call_soon = partial(self._loop.call_soon, self._timed)  # type: ignore[method-assign, assignment, arg-type]
             threading.Thread(target=self._spin, name="passbar-user-loop", daemon=True).start()
 
     def _spin(self) -> None:
@@ -227,9 +229,9 @@ class UserCode:
         return asyncio.run_coroutine_threadsafe(work, self._engine)
 
     @property
-    def worst_blocker(self) -> tuple[str, float]:
-        """The case that held the user's event loop longest in one go, and for how many seconds."""
-        return self._loop.worst_blocker if self._loop else ("", 0.0)
+    def worst_blocker(self) -> str:
+        """The case that has held the user's event loop longest in one go."""
+        return self._loop.worst_blocker[0] if self._loop else ""
 
     def close(self) -> None:
         self._threads.close()

@@ -1,13 +1,16 @@
 """What a scorer is given: the turn to score, and the engine's services."""
 
-from collections.abc import Awaitable, Sequence
+from collections.abc import Sequence
 from typing import Any, Protocol
+
+from msgspec import Struct
 
 from passbar.errors import UnknownEvidence
 from passbar.model import ChatMessage, Score, ToolCall, Usage
 from passbar.replies import read_tool_calls
 from passbar.runtime import Runtime
 
+PASSED = Score(1)
 NEEDS_TRACES = Score(None, "needs traces", "traces")
 
 
@@ -52,7 +55,7 @@ class AgentRunOutput:
 
     @property
     def tool_call_details(self) -> list[ToolCall]:
-        """Every call, those that never got their approval too. A scorer that reads unknown calls is skipped."""
+        """Every call, unapproved ones too. A scorer that reads unknown calls is skipped."""
         if self.known_calls is None:
             raise UnknownEvidence("the target does not report tool calls")
         return self.known_calls
@@ -84,15 +87,7 @@ class Judge(Protocol):
         """The judge's text for a prompt of the user's own."""
 
 
-class Services(Protocol):
-    @property
-    def runtime(self) -> Runtime: ...
-
-    @property
-    def judge(self) -> Judge: ...
-
-    @property
-    def trial(self) -> int: ...
-
-    def search(self, pattern: str, text: str) -> Awaitable[bool]:
-        """Whether a JavaScript regex, `/pattern/flags` or bare, matches. Raises Trouble if it hangs."""
+class Services(Struct, frozen=True):
+    runtime: Runtime
+    judge: Judge
+    trial: int

@@ -1,0 +1,46 @@
+"""Turns the checks of an `expect`, `always` or `overall` into scorers."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from msgspec import UNSET, structs
+
+from passbar.cases.schema import Checks
+from passbar.model import Scorer
+from passbar.scorers.budgets import MaxMs, MaxTokens
+from passbar.scorers.custom import PythonReference
+from passbar.scorers.judged import Verdict
+from passbar.scorers.text import Contains, ContainsAny, Equals, JsonSchema, NotContains, Raises, Regex
+from passbar.scorers.tools import AsksApproval, NoTool, Tool
+
+
+def several(value: str | Sequence[str]) -> tuple[str, ...]:
+    return (value,) if isinstance(value, str) else tuple(value)
+
+
+_BUILDERS: dict[str, Callable[[Any], list[Scorer]]] = {
+    "contains": lambda value: [Contains(name="contains", needles=several(value))],
+    "not_contains": lambda value: [NotContains(name="notContains", needles=several(value))],
+    "contains_any": lambda value: [ContainsAny(name="containsAny", needles=several(value))],
+    "equals": lambda value: [Equals(name="equals", expected=value)],
+    "regex": lambda value: [Regex(name="regex", pattern=each) for each in several(value)],
+    "json_schema": lambda value: [JsonSchema(name="jsonSchema", schema=value)],
+    "max_ms": lambda value: [MaxMs(name="maxMs", limit=value)],
+    "max_tokens": lambda value: [MaxTokens(name="maxTokens", limit=value)],
+    "tool": lambda value: [Tool(name="tool", names=several(value))],
+    "no_tool": lambda value: [NoTool(name="noTool", names=several(value))],
+    "asks_approval": lambda value: [AsksApproval(name="asksApproval", names=several(value))],
+    "python": lambda value: [PythonReference(name="python", reference=each) for each in several(value)],
+    "raises": lambda value: [Raises(name="raises", text=value)],
+    "judge": lambda value: [Verdict(name="judge", criteria=each) for each in several(value)],
+    "rubric": lambda value: [Verdict(name=item.name, criteria=item.criteria) for item in value],
+}
+_IN_FIELD_ORDER = [_BUILDERS[field] for field in Checks.__struct_fields__]
+
+
+def scorers_for(checks: Checks) -> list[Scorer]:
+    scorers: list[Scorer] = []
+    for build, value in zip(_IN_FIELD_ORDER, structs.astuple(checks), strict=True):
+        if value is not UNSET:
+            scorers += build(value)
+    return scorers

@@ -1,0 +1,84 @@
+"""Finds a project's case files, and picks cases by selector and tag."""
+
+import os
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from passbar.errors import UsageError
+from passbar.model import Case
+from passbar.text import did_you_mean
+
+EVALS_FOLDER = "evals"
+# File ending to `module:reader`; a reader takes the file's text and yields rows.
+READERS = {
+    ".jsonl": "passbar.cases.json_files:read_jsonl",
+    ".json": "passbar.cases.json_files:read_json",
+}
+_NOT_SOURCE = frozenset({"node_modules", "build", "dist", "venv", "site-packages", "__pycache__"})
+_ENVIRONMENT_MARKS = ("pyvenv.cfg", "conda-meta")
+
+
+def project_files(root: Path) -> list[Path]:
+    """Data files under `evals/`, the Python files directly in it, and `*.eval.py` anywhere."""
+    evals = root / EVALS_FOLDER
+    elsewhere = _walk(root, evals, data=False)
+    return [*(files_in(evals) if evals.is_dir() else ()), *elsewhere]
+
+
+def files_in(folder: Path) -> list[Path]:
+    return [
+        path
+        for path in _walk(folder, None, data=True)
+        if path.suffix.lower() in READERS
+        or path.name.endswith(".eval.py")
+        or (path.suffix == ".py" and path.parent == folder and folder.name == EVALS_FOLDER)
+    ]
+
+
+def _walk(top: Path, without: Path | None, *, data: bool) -> Iterator[Path]:
+    """Among cases, links are followed, and a folder may be named build."""
+    seen = set()
+    for folder, folders, names in os.walk(top, followlinks=data, onerror=_unreadable if data else None):
+        is_environment = folder != str(top) and any(m in names or m in folders for m in _ENVIRONMENT_MARKS)
+        if is_environment or folder == str(without) or (data and os.path.realpath(folder) in seen):
+            folders.clear()
+            continue
+        seen.add(os.path.realpath(folder) if data else "")
+        hidden = ("_", ".", "node_modules") if data else (".",)
+        folders[:] = sorted(f for f in folders if not f.startswith(hidden) and (data or f not in _NOT_SOURCE))
+        # "~$" marks the lock file of an open spreadsheet.
+        wanted = (n for n in names if not n.startswith(("_", ".", "~$")) and (data or n.endswith(".eval.py")))
+        yield from (Path(folder, name) for name in sorted(wanted))
+
+
+def _unreadable(error: OSError) -> None:
+    raise UsageError(f"cannot be read: {error.strerror}", file=error.filename, code="file")
+
+
+def files_named_by(selector: str, root: Path, known: Sequence[Path]) -> list[Path]:
+    """The case files in the file or folder that `selector` names, which may be outside `evals/`."""
+    for path in (Path(os.path.abspath(selector)), Path(os.path.abspath(root / selector))) if selector else ():
+        if os.path.isfile(path) and (path.suffix.lower() in READERS or path.suffix == ".py"):
+            return [path]
+        if os.path.isdir(path):
+            return [file for file in known if file.is_relative_to(path)] or files_in(path)
+    return []
+
+
+def matching(selector: str, cases: Sequence[Case], by_name: dict[str, Case]) -> list[Case]:
+    """The case with this name, or else the cases whose file has it in its path."""
+    if selector in by_name:
+        return [by_name[selector]]
+    part = selector.replace("\\", "/")
+    if part and (found := [case for case in cases if part in case.file]):
+        return found
+    hint = did_you_mean(selector, {*by_name, *(case.file for case in cases)})
+    raise UsageError(
+        f"no case or case file matches {selector!r}", hint or "`passbar list` shows them", code="selector"
+    )
+
+
+def tagged(cases: list[Case], wanted: Sequence[str], unwanted: Sequence[str]) -> list[Case]:
+    if wanted:
+        cases = [case for case in cases if not set(wanted).isdisjoint(case.tags)]
+    return [case for case in cases if set(unwanted).isdisjoint(case.tags)] if unwanted else cases

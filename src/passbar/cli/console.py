@@ -1,0 +1,90 @@
+"""Standard output and error. Nothing that is printed here can drive a terminal or a CI runner."""
+
+import os
+import sys
+from collections.abc import Iterable
+from contextlib import suppress
+from typing import TYPE_CHECKING, Any, TextIO
+
+import msgspec
+
+from passbar import redaction
+from passbar.text import Line, inert
+
+if TYPE_CHECKING:
+    from rich import console
+
+
+_ASCII = str.maketrans({"✓": "+", "✗": "x", "–": "-", "·": "|", "…": "..."})
+
+
+class Console:
+    def __init__(self, *, json: bool, plain: bool = False) -> None:
+        self.json = json
+        # Our own copy, which user code can neither close nor replace.
+        self._out = _reopened(sys.stdout)
+        self._err = _reopened(sys.stderr)
+        if json:
+            # Whatever user code or its children print must stay out of the envelope.
+            os.dup2(self._err.fileno(), 1)
+        self._people = self._err if json else self._out
+        plain = plain or any(map(os.environ.get, ("NO_COLOR", "CI"))) or os.environ.get("TERM") == "dumb"
+        self.rich: console.Console | None = None
+        if self._people.isatty() and not plain:
+            from rich.console import Console as RichConsole
+
+            self.rich = RichConsole(file=self._people, highlight=False, soft_wrap=True)
+
+    def print(self, lines: Iterable[Line | str]) -> None:
+        """For people. Under `--json` the envelope says it all, so this prints nothing."""
+        if not self.json:
+            self.tell(lines)
+
+    def tell(self, lines: Iterable[Line | str]) -> None:
+        """For people, also under `--json`, where it goes to standard error."""
+        styled = ([(line, "")] if isinstance(line, str) else line for line in lines)
+        if self.rich is None:
+            self._write(
+                self._people, inert("".join([text for line in styled for text, _ in (*line, ("\n", ""))]))
+            )
+            return
+        from rich.segment import Segment, Segments
+        from rich.style import Style
+
+        pieces = (piece for line in styled for piece in (*line, ("\n", "")))
+        with suppress(OSError):
+            self.rich.print(Segments(Segment(inert(text), Style.parse(style)) for text, style in pieces))
+
+    def error(self, message: str) -> None:
+        self._write(self._err, inert(message) + "\n")
+
+    def runner_commands(self, commands: str) -> None:
+        """Our own commands to a CI runner, already escaped."""
+        self._write(self._people, commands)
+
+    def envelope(self, envelope: dict[str, Any]) -> None:
+        content = msgspec.json.encode(redaction.redacted(envelope))
+        # The same JSON, without what a runner or a terminal would obey.
+        for unsafe, escaped in (
+            (b"##[", rb"#\u0023["),
+            (b"##vso[", rb"#\u0023vso["),
+            (b"\xc2\x9b", rb"\u009b"),
+        ):
+            content = content.replace(unsafe, escaped)
+        with suppress(OSError):
+            self._out.buffer.write(content + b"\n")
+            self._out.buffer.flush()
+
+    def _write(self, stream: TextIO, text: str) -> None:
+        # A reader that has gone, such as `head`, changes neither the run nor its exit code.
+        with suppress(OSError, ValueError):
+            sys.stdout.flush()
+        with suppress(OSError):
+            stream.write(text if stream.encoding.lower().startswith("utf") else text.translate(_ASCII))
+            stream.flush()
+
+
+def _reopened(stream: TextIO | None) -> TextIO:
+    if stream is None:
+        return open(os.devnull, "w")
+    return open(os.dup(stream.fileno()), "w", encoding=stream.encoding, errors="backslashreplace")

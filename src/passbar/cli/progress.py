@@ -1,0 +1,81 @@
+"""Shows a run as it goes: a line for each case that ends and, on a terminal, how far along it is."""
+
+import asyncio
+from typing import TYPE_CHECKING
+
+from passbar.cli.console import Console
+from passbar.engine.session import Session
+from passbar.reports import terminal
+from passbar.results import CaseResult, Results
+
+if TYPE_CHECKING:
+    from rich.progress import Progress as Bar
+
+
+class Progress:
+    """Use it in a `with`, and call `ended` after that."""
+
+    def __init__(self, console: Console, session: Session, verb: str = "Running") -> None:
+        self._console = console
+        self._session = session
+        self._verb = verb
+        self._waiting: list[CaseResult] = []
+        self._shown: dict[str, bool] = {}
+        self._counts = (0, 0)
+        self._is_due = False
+        self._bar: Bar | None = None
+
+    def __enter__(self) -> "Progress":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._flush()
+        if self._bar:
+            self._bar.stop()
+
+    def began(self, address: str, target: str | None, cases: int) -> None:
+        self._console.tell([terminal.heading(address, target, cases, self._verb)])
+        self._start_bar()
+
+    def progressed(self, done: int, wanted: int) -> None:
+        self._counts = done, wanted
+        if not self._is_due:
+            self._is_due = True
+            # Lines go out with the journal's, so that a crash loses none and a restart repeats none.
+            asyncio.get_running_loop().call_soon(self._flush)
+
+    def case_ended(self, case: CaseResult) -> None:
+        # Against a baseline, a failure may yet turn out to be noise.
+        if not self._session.settings.baseline or (
+            case.status in ("pass", "skipped") and case.name not in self._shown
+        ):
+            self._shown[case.name] = case.is_red
+            self._waiting.append(case)
+
+    def ended(self, results: Results) -> None:
+        settings = self._session.settings
+        if settings.baseline:
+            news = (c for c in results.cases if not c.unfinished and (c.status != "pass" or c.is_red))
+            self._waiting = [c for c in news if c.is_red or c.name not in self._shown]
+            self._flush()
+        self._console.tell(terminal.verdict_lines(results, gating=settings.fail or settings.ci))
+
+    def _start_bar(self) -> None:
+        if self._console.rich and self._bar is None:
+            from rich import progress
+
+            columns = (progress.SpinnerColumn(), progress.BarColumn(), progress.MofNCompleteColumn())
+            self._bar = progress.Progress(
+                *columns, progress.TextColumn("trials"), progress.TimeElapsedColumn(),
+                console=self._console.rich, transient=True,
+            )  # fmt: skip
+            self._bar.add_task("", total=None)
+            self._bar.start()
+
+    def _flush(self) -> None:
+        self._is_due = False
+        if self._waiting and not self._console.json:
+            self._console.print([line for case in self._waiting for line in terminal.case_lines(case)])
+        self._waiting.clear()
+        if self._bar:
+            self._bar.update(self._bar.task_ids[0], completed=self._counts[0], total=self._counts[1] or None)

@@ -1,0 +1,45 @@
+"""The files that a run leaves: checked before it starts, written when it ends."""
+
+import os
+from contextlib import suppress
+from importlib import import_module
+from pathlib import Path
+
+import msgspec
+
+from passbar import files
+from passbar.errors import UsageError
+from passbar.results import Results
+from passbar.settings import Settings
+from passbar.store import Store, read_results
+
+REPORTS = ("junit", "markdown", "html")
+
+
+class Outputs:
+    def __init__(self, settings: Settings, store: Store | None) -> None:
+        """Raises UsageError now for what would otherwise fail after the run is paid for."""
+        self._store = store
+        self._paths = {kind: Path(path) for kind in ("out", *REPORTS) if (path := getattr(settings, kind))}
+        taken = {os.path.realpath(settings.baseline): "baseline"} if settings.baseline else {}
+        for kind, path in self._paths.items():
+            if (other := taken.setdefault(os.path.realpath(path), kind)) != kind and not files.is_device(
+                path
+            ):
+                raise UsageError(f"--{kind} and --{other} name the same file, {path}", code="file")
+            files.check_writable(path)
+        self.earlier = [read_results(Path(settings.compare))] if settings.compare else []
+
+    def write(self, results: Results) -> None:
+        if self.earlier:
+            from passbar.gate.compare import compare
+
+            results.compare = compare(self.earlier[-1].cases, results.cases)
+        content = [msgspec.json.encode(results), b"\n"]
+        if self._store:
+            # The journal holds the same facts, so a full disk here need not keep the other outputs back.
+            with suppress(UsageError):
+                files.write_whole(self._store.results(results.run_id), content)
+        for kind, path in self._paths.items():
+            render = None if kind == "out" else import_module(f"passbar.reports.{kind}").render
+            files.write_whole(path, render([*self.earlier, results]) if render else content)

@@ -1,0 +1,22 @@
+"""What changed between two runs."""
+
+from collections.abc import Sequence
+
+from passbar.results import CaseResult, Comparison
+
+
+def compare(before: Sequence[CaseResult], now: Sequence[CaseResult]) -> Comparison:
+    changes = Comparison([], [], [], [], [])
+    earlier = {case.id or case.name: case for case in before if not case.unfinished}
+    for case in (case for case in now if not case.unfinished):
+        was = earlier.pop(case.id, None) or earlier.pop(case.name, None)
+        if was is None:
+            changes.new.append(case.name)
+        elif was.status in ("pass", "skipped") and case.status in ("fail", "error"):
+            changes.newly_failing.append(case.name)
+        elif was.status in ("fail", "error") and case.status == "pass":
+            changes.fixed.append(case.name)
+        elif was.status != case.status:
+            changes.changed.append(case.name)
+    changes.not_run = [case.name for case in earlier.values()]
+    return changes

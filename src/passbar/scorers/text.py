@@ -1,0 +1,125 @@
+"""Checks on what the reply says."""
+
+from functools import lru_cache
+from typing import Any
+from unicodedata import normalize
+
+from passbar import jsondata
+from passbar.errors import Trouble, UsageError
+from passbar.model import Score, Scorer
+from passbar.scorers.context import PASSED, AgentRunOutput, Services
+from passbar.text import excerpt, quoted
+
+
+def fold(text: str, case_sensitive: bool = False) -> str:
+    """The form in which texts are compared. Composed, so that "e" is not found in "é"."""
+    if case_sensitive:
+        return normalize("NFC", text)
+    return text.lower() if text.isascii() else normalize("NFC", normalize("NFD", text).casefold())
+
+
+class _Needles(Scorer, frozen=True, kw_only=True):
+    needles: tuple[str, ...]
+    case_sensitive: bool = False
+
+    def those(self, text: str, *, present: bool) -> list[str]:
+        exact = self.case_sensitive
+        haystack = fold(text, exact)
+        return [needle for needle in self.needles if (fold(needle, exact) in haystack) is present]
+
+
+def _each(needles: list[str] | tuple[str, ...]) -> str:
+    return ", ".join(map(quoted, needles))
+
+
+class Contains(_Needles, frozen=True, kw_only=True):
+    partial: bool = False
+
+    @property
+    def needs_all(self) -> bool:
+        return not self.partial
+
+    def score(self, run: AgentRunOutput, services: Services) -> Score:
+        missing = self.those(run.text, present=False)
+        return Score(1 - len(missing) / len(self.needles), f"missing {_each(missing)}") if missing else PASSED
+
+
+class NotContains(_Needles, frozen=True):
+    def score(self, run: AgentRunOutput, services: Services) -> Score:
+        found = self.those(run.text, present=True)
+        return Score(0, f"found {_each(found)}") if found else PASSED
+
+
+class ContainsAny(_Needles, frozen=True):
+    def score(self, run: AgentRunOutput, services: Services) -> Score:
+        return PASSED if self.those(run.text, present=True) else Score(0, f"none of {_each(self.needles)}")
+
+
+class Equals(Scorer, frozen=True, kw_only=True):
+    expected: str
+    case_sensitive: bool = False
+
+    def score(self, run: AgentRunOutput, services: Services) -> Score:
+        same = fold(run.text.strip(), self.case_sensitive) == fold(self.expected.strip(), self.case_sensitive)
+        return PASSED if same else Score(0, f"is not {quoted(self.expected)}")
+
+
+class Regex(Scorer, frozen=True, kw_only=True):
+    pattern: str
+
+    @property
+    def patterns(self) -> tuple[str, ...]:
+        return (self.pattern,)
+
+    async def score(self, run: AgentRunOutput, services: Services) -> Score:
+        found = await services.runtime.regexes.search(self.pattern, run.text)
+        return PASSED if found else Score(0, f"no match for {excerpt(self.pattern, 80)}")
+
+
+class JsonSchema(Scorer, frozen=True, kw_only=True):
+    schema: dict[str, Any]
+
+    def __post_init__(self) -> None:
+        _validator(jsondata.dumps(self.schema))
+
+    def score(self, run: AgentRunOutput, services: Services) -> Score:
+        try:
+            data = jsondata.parse(run.text, jsondata.STRICT)
+        except jsondata.TooDeep as error:
+            raise Trouble("agent", f"the reply is {error}") from None
+        except ValueError as error:
+            return Score(0, f"the reply is not JSON: {excerpt(str(error))}")
+        validator = _validator(jsondata.dumps(self.schema))
+        try:
+            validator.validate(data)
+        except ValueError as error:
+            path = "".join(f"/{step}" for step in getattr(error, "instance_path", ()))
+            return Score(0, excerpt(f"at {path or '/'}: {getattr(error, 'message', error)}"))
+        return PASSED
+
+
+def _refuse(uri: str) -> Any:
+    raise LookupError("a remote $ref is not fetched; put its schema under $defs")
+
+
+@lru_cache(maxsize=1024)
+def _validator(schema: str) -> Any:
+    import jsonschema_rs
+
+    try:
+        return jsonschema_rs.validator_for(jsondata.parse(schema), retriever=_refuse, validate_formats=True)
+    except (ValueError, jsonschema_rs.ReferencingError) as error:
+        raise UsageError(
+            f"jsonSchema is not a valid schema: {excerpt(getattr(error, 'message', str(error)))}"
+        ) from None
+
+
+class Raises(Scorer, frozen=True, kw_only=True):
+    text: str
+
+    def score(self, run: AgentRunOutput, services: Services) -> Score:
+        if run.error is None:
+            return Score(0, f"the agent answered, and did not raise {quoted(self.text)}")
+        if fold(self.text) in fold(run.error):
+            return PASSED
+        return Score(0, f"the error is {quoted(run.error, 200)}, without {quoted(self.text)}")
