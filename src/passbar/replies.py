@@ -62,8 +62,8 @@ def read_tool_call(call: Any) -> ToolCall:
         call = {"name": call}
     try:
         fields = jsondata.plain(structs.asdict(call) if isinstance(call, ToolCall) else call)
-    except jsondata.TooDeep as error:
-        raise _bad(f"a tool call {error}") from None
+    except jsondata.TooDeep as too_deep:
+        raise _bad(f"a tool call {too_deep}") from None
     if isinstance(fields, dict) and isinstance(fields.get("function"), dict):
         fields |= fields["function"]
     if not isinstance(fields, dict) or not isinstance(fields.get("name"), str):

@@ -30,6 +30,10 @@ class Planned(Struct, rename="camel"):
 
 
 def source_for(session: Session) -> Source:
+    if session.settings.dask:
+        from passbar.engine import cluster
+
+        return cluster.source_for(session)
     return session.live_source()
 
 

@@ -24,20 +24,23 @@ def fault_line(fault: Fault) -> str:
 
 
 def trial_problems(trial: Trial) -> list[str]:
-    lines = [
-        (f"turn {number}, " if len(trial.turns) > 1 and not check.overall else "") + check_line(check)
-        for number, turn in enumerate(trial.turns, 1)
-        for check in turn.checks
-        if check.status != "pass"
-    ]
+    """Failed checks and errors, then skipped checks."""
+    wrong: list[str] = []
+    skipped: list[str] = []
+    for number, turn in enumerate(trial.turns, 1):
+        for check in turn.checks:
+            if check.status != "pass":
+                place = f"turn {number}, " if len(trial.turns) > 1 and not check.overall else ""
+                (skipped if check.status == "skipped" else wrong).append(place + check_line(check))
     if trial.error and not any(check.reason == trial.error.message for check in trial.checks):
-        lines.append(fault_line(trial.error))
-    return lines
+        wrong.append(fault_line(trial.error))
+    return wrong + skipped
 
 
 def problems(case: CaseResult, most: int = 12) -> list[str]:
     """Each check that did not pass and each error, once however many trials had it."""
-    seen = Counter(line for trial in case.trials for line in dict.fromkeys(trial_problems(trial)))
+    worst_first = sorted(case.trials, key=lambda trial: trial.status not in ("fail", "error"))
+    seen = Counter(line for trial in worst_first for line in dict.fromkeys(trial_problems(trial)))
     total = len(case.trials)
     lines = [f"{line} ({count} of {total} trials)" if total > 1 else line for line, count in seen.items()]
     return lines if len(lines) <= most else [*lines[:most], f"and {len(lines) - most} more"]
