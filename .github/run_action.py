@@ -28,4 +28,4 @@ if baseline := os.environ["INPUT_BASELINE"]:
     flags.append(f"--baseline={baseline}")
 if "--no-fail" not in extra:
     flags.append("--ci")
-sys.exit(subprocess.call([sys.executable, "-m", "passbar", "eval", *flags, *extra]))
+sys.exit(subprocess.call([sys.executable, "-P", "-m", "passbar", "eval", *flags, *extra]))

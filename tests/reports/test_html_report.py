@@ -1,24 +1,13 @@
 """The HTML report, in real Chromium."""
 
-import shutil
-
 import pytest
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 from reports.sample_results import HOSTILE, against_baseline, case, everywhere, results, trial
+from support.browser import CHROMIUM, chromium
 
 from passbar.reports import html
 from passbar.text import visible
 
-CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser") or shutil.which("google-chrome")
-OFFLINE = [
-    "--disable-gpu",
-    "--disable-quic",
-    "--no-first-run",
-    "--disable-background-networking",
-    "--disable-component-update",
-    "--disable-sync",
-    "--host-resolver-rules=MAP * ~NOTFOUND",
-]
 SHOP = results(
     case("greets", "pass", "pass", tags=("smoke",)),
     case("parking", "pass", trial("fail", "Use the Garage."), tags=("policy",)),
@@ -31,8 +20,8 @@ pytestmark = [pytest.mark.slow, pytest.mark.skipif(not CHROMIUM, reason="Chromiu
 
 @pytest.fixture(scope="module")
 def browser():
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=CHROMIUM, args=OFFLINE)
+    with chromium() as running:
+        yield running
 
 
 @pytest.fixture
@@ -149,6 +138,14 @@ def test_hostile_text_stays_text_and_fits_a_phone(show):
     assert page.evaluate("[window.ran, document.scripts.length, document.images.length]") == [None, 3, 0]
     assert page.evaluate("document.documentElement.scrollWidth") <= 360
     expect(page.locator("a:not([href^='#case'])")).to_have_count(0)
+
+
+def test_the_policy_would_stop_an_injected_script(browser):
+    page = browser.new_page()
+    page.set_content(html.render([SHOP]).replace("<main>", "<main><script>window.ran = 1</script>"))
+    expect(names(page)).to_have_count(4)
+    assert page.evaluate("window.ran") is None
+    page.close()
 
 
 def test_a_long_reply_unfolds(show):

@@ -80,7 +80,7 @@ def render(runs: Sequence[Results]) -> str:
         tone="pass" if last.gate.passed else "fail",
         headline=headline(last),
         reasons=_items(reasons(last)),
-        summary=_text(wording.summary_line(last)),
+        summary=" · ".join(f"<span>{_text(part)}</span>" for part in wording.summary_line(last).split(" · ")),
         notes=_items(remarks(last)),
         culprits=_culprits(last),
         overview=_embedded(html_data.overview(runs, rows)),

@@ -8,7 +8,7 @@ import msgspec
 
 from passbar.model import Status, ToolCall
 from passbar.reports import figures
-from passbar.reports.outcomes import Row, Tone, explanation, outcome, run_names, tally
+from passbar.reports.outcomes import Row, Tone, explanation, has_reply, outcome, run_names, tally
 from passbar.results import CaseResult, Check, Exchange, Results, Trial
 from passbar.text import duration, excerpt, plural
 
@@ -104,7 +104,7 @@ def _turn(turn: Exchange, case: CaseResult) -> Data:
     speaker = "Returned by the eval's run" if turn.from_run else "Agent"
     return {
         "input": turn.input,
-        "reply": None if turn.unanswered else turn.reply,
+        "reply": turn.reply if has_reply(turn) else None,
         "about": dotted(
             speaker, _cost(turn.ms, turn.usage.total_tokens if turn.usage else None), turn.run_id
         ),

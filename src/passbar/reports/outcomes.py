@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import Literal, NamedTuple
 
 from passbar.reports import wording
-from passbar.results import CaseResult, Results, Trial
+from passbar.results import CaseResult, Exchange, Results, Trial
 from passbar.text import excerpt, listing
 
 # "tolerated" is a failure that the gate does not hold against the case.
@@ -66,6 +66,11 @@ def telling_trial(case: CaseResult) -> Trial | None:
     return next((trial for trial in case.trials if trial.status == case.status), None)
 
 
+def has_reply(turn: Exchange) -> bool:
+    """An empty reply is one, unless the turn ended in an error."""
+    return bool(turn.reply) or not (turn.unanswered or turn.raised)
+
+
 def conversation(case: CaseResult) -> list[str]:
     """The turns that led to the first failed check, a line to a message."""
     trial = telling_trial(case)
@@ -77,7 +82,7 @@ def conversation(case: CaseResult) -> list[str]:
         lines.append(f"user:  {excerpt(turn.input, 300)}")
         if turn.tool_calls:
             lines.append(f"tools: {excerpt(listing([call.name for call in turn.tool_calls]), 300)}")
-        if not turn.unanswered:
+        if has_reply(turn):
             lines.append(f"agent: {excerpt(turn.reply, 600)}")
     return lines
 

@@ -1,0 +1,43 @@
+"""Times the HTML report of 10,000 cases: PYTHONPATH=tests python bench/html_report.py"""
+
+import time
+from pathlib import Path
+from statistics import median
+from tempfile import TemporaryDirectory
+
+from support.browser import chromium
+from support.project import Project
+
+AGENT = """
+async def reply(text):
+    call = {"name": "find_booking", "arguments": {"query": text}, "result": {"status": "confirmed"}}
+    return {"text": f"You asked: {text} " * 6, "tool_calls": [call]}
+"""
+AFTER_NEXT_PAINT = (
+    "new Promise(done => requestAnimationFrame(() => setTimeout(() => done(performance.now()))))"
+)
+
+
+def seconds_to_open(report: Path) -> float:
+    """From navigation until the map, which is drawn last, is painted. Each time in a new browser."""
+    with chromium() as browser:
+        page = browser.new_page()
+        page.goto(report.as_uri())
+        page.wait_for_selector(".map path")
+        return page.evaluate(AFTER_NEXT_PAINT) / 1000
+
+
+with TemporaryDirectory() as folder:
+    project = Project(Path(folder))
+    project.agent(AGENT)
+    checks = {"notContains": "7", "tool": "find_booking"}
+    project.cases(*({"input": f"Is booking {n} confirmed?", "expect": checks} for n in range(10_000)))
+    for repeat in 1, 10:
+        project.run("eval", "--repeat", repeat, "--concurrency", 32, "--out", "results.json", timeout=600)
+        start = time.perf_counter()
+        project.run("report", "results.json", "--html", "report.html")
+        writing = time.perf_counter() - start
+        report = project.root / "report.html"
+        opening = median(seconds_to_open(report) for _ in range(3))
+        size = report.stat().st_size / 1e6
+        print(f"--repeat {repeat}: {size:.0f} MB, written in {writing:.1f} s, opens in {opening:.1f} s")
