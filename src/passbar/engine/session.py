@@ -113,7 +113,7 @@ class Session:
         self.grader = Grader(
             self.runtime, self._judge(askers) if judge and askers else _Absent(_NO_JUDGE_HINT)
         )
-        self.all_results = blank_results(self._all_cases, self.judge_model)
+        self.all_results = blank_results(self._all_cases, self.judge_model, self.project.root)
         by_name = {result.name: result for result in self.all_results}
         self.entries = [entry_for(case, by_name[case.name], judged=bool(askers)) for case in self.cases]
 
