@@ -10,6 +10,9 @@ else:
         from importlib import import_module
         from importlib.util import find_spec
 
+        if name == "tool":
+            # It decorates production code, which should not load the rest.
+            return import_module("passbar.tool_api").tool
         # `from passbar import limits` asks here first.
         if name == "__all__" or not (name.startswith("_") or find_spec(f"passbar.{name}")):
             api = import_module("passbar.api")

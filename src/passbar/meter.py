@@ -34,6 +34,9 @@ class Meter:
     def begin_call(self, source: Source) -> None:
         """Before each paid call. Raises Stop when the budget has no room for it."""
         self._check(self.calls + 1)
+        self.count_call(source)
+
+    def count_call(self, source: Source) -> None:
         self.calls += 1
         self._of(source).calls += 1
 

@@ -15,6 +15,7 @@ MASK = "[redacted]"
 SHORTEST_SECRET = 8
 _SECRET_NAME = re.compile(r"(key|token|secret|passw(or)?d)s?(?![a-z])", re.IGNORECASE)
 _URL_SAFE = re.compile(r"[\w.~-]*", re.ASCII)
+_URL_MARKS = "/?:@!$&'()*+,;="
 # These find a case again, and are the user's own words or digests.
 _IDENTIFIERS = frozenset({"id", "name", "file", "input_digest", "fingerprint", "status", "source"})
 
@@ -35,7 +36,7 @@ def add(value: str) -> None:
 
         escaped = json.dumps(value)[1:-1]
         forms |= {escaped, escaped.replace("/", "\\/"), repr(value)[1:-1]}
-        forms |= {quote(value), quote(value, safe=""), quote_plus(value)}
+        forms |= {escape(value, safe) for escape in (quote, quote_plus) for safe in ("", "/", _URL_MARKS)}
     _secrets = tuple(sorted(forms.union(_secrets), key=len, reverse=True))
     _encoded = tuple(msgspec.json.encode(secret)[1:-1] for secret in _secrets)
 
@@ -60,6 +61,10 @@ def redact(text: str) -> str:
 
 def holds_secret(encoded_json: bytes) -> bool:
     return any(map(encoded_json.__contains__, _encoded))
+
+
+def found_in(encoded_json: bytes) -> list[str]:
+    return [secret for secret, encoded in zip(_secrets, _encoded, strict=True) if encoded in encoded_json]
 
 
 def redacted(value: T) -> T:

@@ -27,6 +27,8 @@ class Runtime:
         self.regexes = Regexes(settings.timeout)
         # Sentences for the user, each said once under the verdict.
         self.notes: dict[str, None] = {}
+        # Tools that were called after their turn had ended, where no check could see them.
+        self.late_tools: set[str] = set()
         self._closers: list[Callable[[], Awaitable[Any]]] = []
 
     def note(self, sentence: str) -> None:

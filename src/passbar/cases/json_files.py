@@ -30,7 +30,7 @@ def read_jsonl(text: str) -> Rows:
                     hint = "put each case on one line, or save an array of them as .json"
                     yield number, Problem("JSON is spread over several lines", hint)
                     return
-                yield number, _problem(error, line)
+                yield number, json_problem(error, line)
 
 
 def read_json(text: str) -> Rows:
@@ -61,7 +61,7 @@ def read_json(text: str) -> Rows:
         if text[position:].strip() != "]":
             raise json.JSONDecodeError("Expecting ',' or a final ']'", text, position)
     except ValueError as error:
-        yield getattr(error, "lineno", line), _problem(error, text)
+        yield getattr(error, "lineno", line), json_problem(error, text)
 
 
 def misplaced(data: Any) -> Problem | None:
@@ -73,7 +73,7 @@ def misplaced(data: Any) -> Problem | None:
     return None
 
 
-def _problem(error: ValueError, text: str) -> Problem:
+def json_problem(error: ValueError, text: str) -> Problem:
     if not isinstance(error, json.JSONDecodeError):
         return Problem(str(error))
     before, at = text[: error.pos].rstrip()[-1:], text[error.pos : error.pos + 1]

@@ -33,9 +33,10 @@ def conclude(
     progress.ended(results)
     if results.stopped and session.command == "eval":
         console.tell(["`passbar eval --resume` finishes the run."])
+    code = exit_code(results, session.settings)
     if os.environ.get("GITHUB_ACTIONS") == "true":
         from passbar.reports import github
 
-        console.runner_commands(github.annotations(results, session.project.root))
+        console.runner_commands(github.annotations(results, session.project.root, enforced=code != 0))
         github.append_step_summary([*outputs.earlier, results])
-    return Outcome(exit_code(results, session.settings), results)
+    return Outcome(code, results)

@@ -221,6 +221,12 @@ class Run:
                 gate.notes.append(
                     "the engine was restarted; the trials that this disturbed were run again, one at a time"
                 )
+        if late := self._runtime.late_tools:
+            guards = (scorer for case in self._session.cases for scorer in case.scorers if scorer.forbids)
+            unseen = sorted(late.intersection(tool for scorer in guards for tool in scorer.tools))
+            gate.reasons += [
+                f"{name} was called after its turn had ended, unseen by checks" for name in unseen
+            ]
         gate.notes += map(redaction.redact, self._runtime.notes)
         gate.passed = gate.passed and not gate.reasons
         return gate

@@ -49,7 +49,7 @@ class Session:
         self.entries: list[Entry] = []
         # Every case of the project, selected or not, with no trials.
         self.all_results: list[CaseResult] = []
-        self._all_cases: list[Case] = []
+        self.all_cases: list[Case] = []
 
     def __enter__(self) -> "Session":
         return self
@@ -59,7 +59,7 @@ class Session:
 
     @property
     def is_filtered(self) -> bool:
-        return len(self.cases) < len(self._all_cases)
+        return len(self.cases) < len(self.all_cases)
 
     @property
     def target_name(self) -> str | None:
@@ -74,14 +74,14 @@ class Session:
 
     def load(self, selectors: Sequence[str] = ()) -> None:
         self.selectors = list(selectors)
-        self._all_cases, self.cases = Loader(self.project, self.runtime).from_files(selectors)
+        self.all_cases, self.cases = Loader(self.project, self.runtime).from_files(selectors)
 
     def load_objects(self, objects: Iterable[Any]) -> None:
-        self._all_cases, self.cases = Loader(self.project, self.runtime).from_objects(objects)
+        self.all_cases, self.cases = Loader(self.project, self.runtime).from_objects(objects)
 
     def use(self, cases: Sequence[Case]) -> None:
         """Cases that are already compiled."""
-        self._all_cases = self.cases = list(cases)
+        self.all_cases = self.cases = list(cases)
 
     def connect_agent(self, target: Target | None = None) -> None:
         cases = [case for case in self.cases if not case.skip_reason]
@@ -113,7 +113,7 @@ class Session:
         self.grader = Grader(
             self.runtime, self._judge(askers) if judge and askers else _Absent(_NO_JUDGE_HINT)
         )
-        self.all_results = blank_results(self._all_cases, self.judge_model, self.project.root)
+        self.all_results = blank_results(self.all_cases, self.judge_model, self.project.root)
         by_name = {result.name: result for result in self.all_results}
         self.entries = [entry_for(case, by_name[case.name], judged=bool(askers)) for case in self.cases]
 

@@ -136,6 +136,9 @@ def _enter(entry: str, argument: Any, channel: socket.socket) -> None:
     try:
         module, _, function = entry.partition(":")
         getattr(import_module(module), function)(channel, argument)
+    except ConnectionError:
+        # Its owner has gone.
+        pass
     except Exception:
         sys.excepthook(*sys.exc_info())
     finally:

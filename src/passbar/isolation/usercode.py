@@ -58,6 +58,15 @@ class _Job:
         self.task: asyncio.Task[None] | None = None
         self.seconds = self.own = self.delay = self.busy_before = 0.0
 
+    def run_here(self) -> Any:
+        _current_job.set(self)
+        return self.call()
+
+
+def is_user_call() -> bool:
+    """Whether the engine called the running code, rather than a thread that user code started."""
+    return _current_job.get() is not None
+
 
 class Threads:
     """Daemon threads, one more whenever all are busy. With `most=1`, all calls share one thread."""
@@ -84,7 +93,7 @@ class Threads:
         while job := self._jobs.get():
             started = perf_counter()
             try:
-                job.value = contextvars.Context().run(job.call)
+                job.value = contextvars.Context().run(job.run_here)
             except BaseException as error:
                 job.error = error
             job.seconds = perf_counter() - started

@@ -12,7 +12,8 @@ _LONGEST_ANSWER = 100_000
 _THOUGHT = "think|thinking|thought|reasoning"
 _OBJECT_START = re.compile(r'\{\s*"')
 _NUMBER = re.compile(r"\s*[+-]?(\d+\.?\d*|\.\d+)\s*", re.ASCII)
-_PUNCTUATION = re.compile(r"\\u003c|\\[nrt]|[\s\\\"'<]")
+# All that escaping, however often it is done, can change.
+_ESCAPABLE = re.compile(r"\\+(u[0-9a-fA-F]{4}|[bfnrt])?|[^A-Za-z0-9:.\\]")
 _REASON_LENGTH = 2000
 
 
@@ -84,7 +85,7 @@ def _objects(text: str) -> Iterator[dict[str, Any]]:
 
 
 def _bare(text: str) -> str:
-    return _PUNCTUATION.sub("", text).casefold()
+    return _ESCAPABLE.sub("", text).casefold()
 
 
 def _is_quoted(found: dict[str, Any], shown: str) -> bool:
