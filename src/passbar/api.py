@@ -21,6 +21,7 @@ from passbar.cases.authoring import (
     regex,
     rubric,
     tool,
+    tool_calls,
     uses_tool,
 )
 from passbar.cases.compile import Eval
@@ -65,5 +66,6 @@ __all__ = [
     "regex",
     "rubric",
     "tool",
+    "tool_calls",
     "uses_tool",
 ]

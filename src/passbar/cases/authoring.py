@@ -183,6 +183,14 @@ def no_tool(names: Names) -> Scorer:
     return _one("noTool", names)
 
 
+def tool_calls(
+    calls: Sequence[Mapping[str, Any]] | Mapping[str, Any] = (), ordered: bool = False, only: Names = ()
+) -> Scorer:
+    """Each `{"name", "args", "ok"}` is matched by a different call; the tools in `only` made no others."""
+    spec = {"ordered": ordered, **({"only": only} if only else {})}
+    return _one("toolCalls", spec | (dict(calls) if isinstance(calls, Mapping) else {"calls": calls}))
+
+
 def asks_approval(names: Names) -> Scorer:
     """The agent paused for approval before each named tool."""
     return _one("asksApproval", names)

@@ -5,17 +5,31 @@ from typing import Any
 
 from msgspec import UNSET, structs
 
-from passbar.cases.schema import Checks
+from passbar.cases.schema import CallSpec, CallsSpec, Checks
+from passbar.errors import UsageError
 from passbar.model import Scorer
 from passbar.scorers.budgets import MaxMs, MaxTokens
 from passbar.scorers.custom import PythonReference
 from passbar.scorers.judged import Verdict
 from passbar.scorers.text import Contains, ContainsAny, Equals, JsonSchema, NotContains, Raises, Regex
+from passbar.scorers.tool_calls import Expected, ToolCalls
 from passbar.scorers.tools import AsksApproval, NoTool, Tool
 
 
 def several(value: str | Sequence[str]) -> tuple[str, ...]:
     return (value,) if isinstance(value, str) else tuple(value)
+
+
+def _tool_calls(value: list[CallSpec] | CallsSpec) -> list[Scorer]:
+    spec = value if isinstance(value, CallsSpec) else CallsSpec(value)
+    if not spec.calls and spec.only is UNSET:
+        raise UsageError("toolCalls has nothing to check", "give it calls, only, or both")
+    calls = tuple(
+        Expected(call.name, None if call.args is UNSET else call.args, None if call.ok is UNSET else call.ok)
+        for call in spec.calls
+    )
+    only = () if spec.only is UNSET else several(spec.only)
+    return [ToolCalls(name="toolCalls", calls=calls, ordered=spec.ordered, only=only)]
 
 
 _BUILDERS: dict[str, Callable[[Any], list[Scorer]]] = {
@@ -29,6 +43,7 @@ _BUILDERS: dict[str, Callable[[Any], list[Scorer]]] = {
     "max_tokens": lambda value: [MaxTokens(name="maxTokens", limit=value)],
     "tool": lambda value: [Tool(name="tool", names=several(value))],
     "no_tool": lambda value: [NoTool(name="noTool", names=several(value))],
+    "tool_calls": _tool_calls,
     "asks_approval": lambda value: [AsksApproval(name="asksApproval", names=several(value))],
     "python": lambda value: [PythonReference(name="python", reference=each) for each in several(value)],
     "raises": lambda value: [Raises(name="raises", text=value)],

@@ -22,6 +22,18 @@ class RubricItem(Spec, frozen=True):
     criteria: Text
 
 
+class CallSpec(Spec, frozen=True):
+    name: Text
+    args: dict[str, Any] | UnsetType = UNSET
+    ok: bool | UnsetType = UNSET
+
+
+class CallsSpec(Spec, frozen=True):
+    calls: list[CallSpec] = []
+    ordered: bool = False
+    only: Texts | UnsetType = UNSET
+
+
 class Checks(Spec, frozen=True):
     contains: Needles | UnsetType = UNSET
     not_contains: Needles | UnsetType = UNSET
@@ -33,6 +45,7 @@ class Checks(Spec, frozen=True):
     max_tokens: Count | UnsetType = UNSET
     tool: Texts | UnsetType = UNSET
     no_tool: Texts | UnsetType = UNSET
+    tool_calls: Annotated[list[CallSpec], _Some] | CallsSpec | UnsetType = UNSET
     asks_approval: Texts | UnsetType = UNSET
     python: Texts | UnsetType = UNSET
     raises: Text | UnsetType = UNSET
