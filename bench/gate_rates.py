@@ -76,7 +76,12 @@ def main():
     print("| Profile |", " | ".join(f"{agent}: red (calls a case)" for agent in agents), "|")
     for profile in args.profiles:
         figures = measure(profile, args.worlds, agents, args.baseline, **options).values()
-        print(f"| {profile} |", " | ".join(f"{red:.2%} ({calls:.2f})" for red, calls in figures), "|", flush=True)
+        print(
+            f"| {profile} |",
+            " | ".join(f"{red:.2%} ({calls:.2f})" for red, calls in figures),
+            "|",
+            flush=True,
+        )
 
 
 if __name__ == "__main__":

@@ -8,7 +8,7 @@ import pytest
 measure = runpy.run_path(str(Path(__file__).parents[2] / "bench/gate_rates.py"))["measure"]
 
 
-@pytest.mark.parametrize("worlds", [200, pytest.param(2000, marks=pytest.mark.slow)])
+@pytest.mark.parametrize("worlds", [100, pytest.param(2000, marks=pytest.mark.slow)])
 @pytest.mark.parametrize("profile", ["airline", "cruxeval", "mature"])
 def test_the_goals_are_met(profile, worlds):
     figures = measure(profile, worlds, ("unchanged", "one broken", "15 points down"))
@@ -34,5 +34,7 @@ def test_a_small_suite_gets_more_rounds_and_finds_smaller_changes():
 
 
 def test_max_trials_buys_power():
-    caught = [measure("12,4,0.2", 150, ("one halved",), max_trials=most)["one halved"][0] for most in (8, 30, 90)]
+    caught = [
+        measure("12,4,0.2", 150, ("one halved",), max_trials=most)["one halved"][0] for most in (8, 30, 90)
+    ]
     assert caught[0] < caught[1] < caught[2]

@@ -65,7 +65,8 @@ def crossing_chance(line):
 @pytest.mark.parametrize("level", [0.04, 1e-3, 4e-5])
 def test_a_case_stays_within_its_share_at_every_true_rate(trials, max_trials, level):
     red = sum(
-        stats.binom.pmf(passes, trials, RATES) * crossing_chance(line_for(Tally(passes, trials), max_trials, level))
+        stats.binom.pmf(passes, trials, RATES)
+        * crossing_chance(line_for(Tally(passes, trials), max_trials, level))
         for passes in range(trials + 1)
     )
     used = (red / (level * RATES * (1 - RATES))).max()
@@ -114,7 +115,9 @@ def test_one_dead_case_is_found_among_100_000_flaky_ones():
 
 
 @quick
-@given(st.lists(tallies, min_size=1, max_size=8), st.sampled_from(["PF-", "F-", "-", "PPPF"]), st.integers(1, 40))
+@given(
+    st.lists(tallies, min_size=1, max_size=8), st.sampled_from(["PF-", "F-", "-", "PPPF"]), st.integers(1, 40)
+)
 def test_buying_ends_within_max_trials_whatever_comes_back(baseline, marks, max_trials):
     rng = random.Random(0)
     rule = Rule(0.02, total_noise(baseline), max_trials=max_trials)
@@ -130,7 +133,9 @@ def test_the_interval_covers_the_true_change(size, rounds, keep):
     rng, covered = np.random.default_rng(0), 0
     for _ in range(500):
         rates = rng.beta(2, 0.6, size)
-        counts = zip(rng.binomial(10, rates).tolist(), rng.binomial(rounds, rates * keep).tolist(), strict=True)
+        counts = zip(
+            rng.binomial(10, rates).tolist(), rng.binomial(rounds, rates * keep).tolist(), strict=True
+        )
         low, high = suite_guard.interval(Counter((Tally(a, 10), Tally(b, rounds)) for a, b in counts))
         covered += low <= rates.mean() * (keep - 1) <= high
     assert covered / 500 >= 0.92

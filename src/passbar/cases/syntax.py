@@ -59,7 +59,9 @@ def _bound(statement: ast.stmt) -> set[str]:
             return {alias.asname or alias.name.partition(".")[0] for alias in names}
         case ast.Expr(ast.Call(ast.Attribute(ast.Name(name), "append" | "extend" | "add" | "update"))):
             return {name}
-    stored = (node for node in ast.walk(statement) if isinstance(getattr(node, "ctx", None), ast.Store))
+    targets = getattr(statement, "targets", None) or [getattr(statement, "target", ast.Pass())]
+    parts = (part for target in targets for part in ast.walk(target))
+    stored = (part for part in parts if isinstance(getattr(part, "ctx", None), ast.Store))
     roots = (getattr(node, "value", node) for node in stored)
     return {root.id for root in roots if isinstance(root, ast.Name)}
 

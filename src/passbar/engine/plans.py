@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 
 from passbar.engine.session import Session
+from passbar.errors import UsageError
 from passbar.gate.fixed import FixedPlan
 from passbar.gate.plan import Plan
 from passbar.results import Results
@@ -11,8 +12,25 @@ from passbar.results import Results
 def plan_for(session: Session, recorded: Mapping[str, int] | None = None) -> Plan:
     """After `session.prepare`; it may narrow the session. `recorded` counts the trials to rescore, by id."""
     settings = session.settings
+    for key in ("false_alarm", "max_trials"):
+        if key in session.flags and not settings.baseline:
+            raise UsageError(
+                f"--{key.replace('_', '-')} is for runs against a baseline", "add --baseline FILE"
+            )
+    if settings.shard and recorded is None:
+        from passbar.engine.merging import shard_plan
+
+        return shard_plan(session, settings.shard)
+    if settings.baseline:
+        from passbar.engine.terms import terms_for
+        from passbar.gate.regression import RegressionPlan
+
+        terms = terms_for(session, settings.baseline)
+        return RegressionPlan(terms, settings.min_pass_rate, settings.strict, recorded=recorded)
     return FixedPlan(recorded or settings.repeat or 1, settings.min_pass_rate, settings.strict)
 
 
 def annotate(results: Results, plan: Plan) -> None:
     """Add what only the plan knows, before the results are written."""
+    if hasattr(plan, "shard_after"):
+        results.shard = plan.shard_after(results.gate)

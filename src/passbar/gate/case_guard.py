@@ -133,4 +133,6 @@ def _peaks(log_ways: float, passes: int, failures: int) -> list[float]:
     """The highest value of ways * p^passes * (1 - p)^failures in each cell of p."""
     best = passes / (passes + failures or 1)
     nearest = (low if best < low else high if best > high else best for low, high in _CELLS)
-    return [exp(log_ways + (passes and passes * log(p)) + (failures and failures * log(1 - p))) for p in nearest]
+    return [
+        exp(log_ways + (passes and passes * log(p)) + (failures and failures * log(1 - p))) for p in nearest
+    ]

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from msgspec import Struct
 
 from passbar.gate import case_guard, suite_guard
-from passbar.gate.tally import FAIL, Tally, Tape
+from passbar.gate.tally import FAIL, UNSCORED, Tally, Tape
 
 DEFAULT_MAX_TRIALS = 30
 SHARD_ROUNDS = 3
@@ -70,12 +70,16 @@ class Rule(Struct, frozen=True, rename="camel"):
         return {rounds: self.false_alarm * (1 - _CASES_SHARE) * rounds / sum(looks) for rounds in looks}
 
     def assess(self, baseline: Sequence[Tally], tapes: Sequence[Tape], *, suite: bool = True) -> Finding:
-        """Every tape holds at least `rounds` trials. Without `suite`, as in a shard, only cases are tested."""
+        """Without `suite`, as in a shard, only cases are tested. With it, each tape has `rounds` trials."""
         broken, suspects = self._test_cases(baseline, tapes)
-        dropped, rounds, wanted = self._test_suite(baseline, tapes) if suite else (False, self.rounds, self.rounds)
+        dropped, rounds, wanted = (
+            self._test_suite(baseline, tapes) if suite else (False, self.rounds, self.rounds)
+        )
         return Finding(broken, suspects, dropped, rounds, wanted)
 
-    def _test_cases(self, baseline: Sequence[Tally], tapes: Sequence[Tape]) -> tuple[list[int], dict[int, int]]:
+    def _test_cases(
+        self, baseline: Sequence[Tally], tapes: Sequence[Tape]
+    ) -> tuple[list[int], dict[int, int]]:
         alike: dict[tuple[Tally, Tape], list[int]] = {}
         for index, tape in enumerate(tapes):
             if FAIL in tape:
@@ -95,15 +99,14 @@ class Rule(Struct, frozen=True, rename="camel"):
         for rounds, following in zip(looks, [*list(looks)[1:], None], strict=True):
             pairs = paired(baseline, tapes, rounds)
             if not pairs:
-                break
+                return False, rounds, rounds
             p_value = suite_guard.p_value(pairs)
             before, now = suite_guard.mean_rates(pairs)
             if p_value <= looks[rounds] and now < before:
                 return True, rounds, rounds
-            if following is None or p_value > _NO_SIGN or not self._worth(following - rounds, pairs):
-                break
-            if following > whole:
-                return False, rounds, following
+            if following and following > whole:
+                is_open = p_value <= _NO_SIGN and self._worth(following - rounds, pairs)
+                return False, rounds, following if is_open else rounds
         return False, rounds, rounds
 
     def _worth(self, more_rounds: int, pairs: suite_guard.Pairs) -> bool:
@@ -114,9 +117,11 @@ class Rule(Struct, frozen=True, rename="camel"):
 
 
 def paired(baseline: Sequence[Tally], tapes: Sequence[Tape], rounds: int) -> suite_guard.Pairs:
-    """The first `rounds` trials of every case. Later ones were bought for suspects, and would bias the mean."""
+    """Each case's first `rounds` trials. Later ones were bought for suspects, and would bias the mean."""
+    # Where none of them was scored, the retry that was stands in.
+    starts = [tape[:rounds].strip(UNSCORED) or tape.lstrip(UNSCORED)[:1] for tape in tapes]
     pairs: suite_guard.Pairs = Counter()
-    for (before, tape), cases in Counter(zip(baseline, [tape[:rounds] for tape in tapes], strict=True)).items():
+    for (before, tape), cases in Counter(zip(baseline, starts, strict=True)).items():
         if (now := Tally.of(tape)).trials:
             pairs[before, now] += cases
     return pairs

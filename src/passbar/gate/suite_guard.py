@@ -36,7 +36,11 @@ def weight(pool: Tally) -> int:
 
 @lru_cache(maxsize=4096)
 def _steps(pool: Tally, drawn: int) -> list[tuple[int, float]]:
-    return [(weight(pool) * passes, chance) for passes, chance in deals(pool, drawn).items() if chance > _NEGLIGIBLE]
+    return [
+        (weight(pool) * passes, chance)
+        for passes, chance in deals(pool, drawn).items()
+        if chance > _NEGLIGIBLE
+    ]
 
 
 def _exact(pairs: Pairs) -> float:
@@ -60,7 +64,7 @@ def _exact(pairs: Pairs) -> float:
 
 
 def log_odds(pairs: Pairs, drop: float) -> float:
-    """How much better a fall by `drop` explains the trials than no change. It guides buying, never verdicts."""
+    """How much better a fall by `drop` explains the trials than no change. It only guides buying."""
     mean = min(max(mean_rates(pairs)[0], 0.01), 0.99)
     keep = max(1 - drop / mean, 0.3)
     noise = sum(cases * before.noise for (before, _), cases in pairs.items()) / pairs.total()

@@ -51,4 +51,6 @@ def deals(pool: Tally, drawn: int) -> dict[int, float]:
 
 def fisher(before: Tally, now: Tally) -> float:
     """Fisher's exact p-value for `now` being lower than `before`."""
-    return sum(chance for passes, chance in deals(before.pooled(now), now.trials).items() if passes <= now.passes)
+    return sum(
+        chance for passes, chance in deals(before.pooled(now), now.trials).items() if passes <= now.passes
+    )

@@ -1,0 +1,139 @@
+"""Which edits to a Python scorer change its digest, and which don't."""
+
+import importlib
+import sys
+
+import pytest
+
+from passbar.cases.source import Sources
+
+EVAL = '''
+import functools, os, re
+from pathlib import Path
+import _shapes
+from _words import count
+from agent import reply
+
+LIMIT = 200
+UNUSED = 1
+BANNED = ["sorry"]
+BANNED.append("alas")
+FOLDER = Path(__file__).parent / os.environ.get("HOME", "")
+
+@functools.lru_cache
+def short(text: str, slack=5) -> bool:
+    """Within the limit."""
+    return count(text) <= LIMIT + slack  # words
+
+class Tone:
+    def __init__(self, mood):
+        self.mood = mood
+
+    def __call__(self, run):
+        return self.mood in run.text
+
+def make(floor, pattern, tone, folder):
+    def score(run):
+        from _late import bonus
+        label = f"{run.text!r:>{floor}} and {FOLDER}" f" more {'x'}"
+        clean = not any(word in label for word in BANNED)
+        return short(reply(label)) and clean and pattern and tone(run) and _shapes.area(folder) + bonus
+    return score
+
+other, first = lambda run: 1, lambda run, base=0.25: (lambda: base + 2)()
+made = functools.partial(make(3, re.compile("a+"), Tone("warm"), Path(__file__)), extra={"b", "a"}, inner=first)
+'''
+FILES = {
+    "evals/a.py": EVAL,
+    "evals/_words.py": 'GAP = " "\ndef count(text):\n    return len(text.split(GAP))\ndef idle():\n    return 7\n',
+    "evals/_shapes.py": "def area(side):\n    return 3.14\ndef spare():\n    return 8\n",
+    "evals/_late.py": "bonus = 0.125\n",
+    "agent.py": "def reply(text):\n    return 'hello'\n",
+}
+
+
+@pytest.fixture
+def digest(tmp_path_factory):
+    def of(old="", new=""):
+        root = tmp_path_factory.mktemp("source")
+        (root / "evals").mkdir()
+        assert any(old in text for text in FILES.values())
+        for name, text in FILES.items():
+            (root / name).write_text(text.replace(old, new) if old else text)
+        with pytest.MonkeyPatch.context() as patch:
+            patch.setattr(sys, "path", [str(root), str(root / "evals"), *sys.path])
+            for name in ("_words", "_shapes", "agent"):
+                patch.setitem(sys.modules, name, None)
+                del sys.modules[name]
+            patch.setitem(sys.modules, "a", None)
+            del sys.modules["a"]
+            return Sources(root).describe(importlib.import_module("a").made)
+
+    return of
+
+
+def test_the_digest_is_the_same_on_every_python_and_in_every_folder(digest):
+    assert digest() == "PINNED"
+
+
+@pytest.mark.parametrize(
+    "edit",
+    [
+        ("<= LIMIT", "< LIMIT"),
+        ("LIMIT = 200", "LIMIT = 100"),
+        ("slack=5", "slack=6"),
+        ('"alas"', '"oh"'),
+        ("make(3,", "make(4,"),
+        ('"a+"', '"a*"'),
+        ('"warm"', '"cold"'),
+        ("self.mood in", "self.mood not in"),
+        ("and {FOLDER}", "or {FOLDER}"),
+        ('{"b", "a"}', '{"b"}'),
+        ("base + 2", "base + 3"),
+        ('GAP = " "', 'GAP = ","'),
+        ("3.14", "3.15"),
+        ("0.125", "0.5"),
+    ],
+    ids=lambda edit: edit[1],
+)
+def test_an_edit_to_anything_that_it_uses_is_noticed(digest, edit):
+    assert digest(*edit) != digest()
+
+
+@pytest.mark.parametrize(
+    "edit",
+    [
+        ("# words", "# tokens"),
+        ("Within the limit.", "Brief."),
+        ("text: str", "text"),
+        ("LIMIT = 200", "\n\nLIMIT: int = (\n    2_00\n)"),
+        ('["sorry"]', "['sorry',]"),
+        ("UNUSED = 1", "UNUSED = 2"),
+        ("lambda run: 1", "lambda run: 2"),
+        ("return 7", "return 9"),
+        ("return 8", "return 9"),
+        ("'hello'", "'a new agent'"),
+    ],
+    ids=lambda edit: edit[1],
+)
+def test_other_edits_are_not(digest, edit):
+    assert digest(*edit) == digest()
+
+
+def test_a_function_with_no_source_is_still_told_from_another(tmp_path):
+    describe = Sources(tmp_path).describe
+    assert (
+        describe(eval("lambda run: 1")) == describe(eval("lambda run: 1")) != describe(eval("lambda run: 2"))
+    )
+
+
+def test_cycles_and_builtins_have_a_digest(tmp_path):
+    def even(number):
+        return number == 0 or odd(number - 1)
+
+    def odd(number):
+        return number != 0 and even(number - 1)
+
+    first, second = Sources(tmp_path), Sources(tmp_path)
+    assert [first.describe(even), first.describe(odd)] == [second.describe(odd), second.describe(even)][::-1]
+    assert first.describe(len) != first.describe(bool)
