@@ -14,10 +14,20 @@ from passbar.scorers.judged import Verdict
 from passbar.scorers.text import Contains, ContainsAny, Equals, JsonSchema, NotContains, Raises, Regex
 from passbar.scorers.tool_calls import Expected, ToolCalls
 from passbar.scorers.tools import AsksApproval, NoTool, Tool
+from passbar.text import quoted
 
 
 def several(value: str | Sequence[str]) -> tuple[str, ...]:
     return (value,) if isinstance(value, str) else tuple(value)
+
+
+def _tool_names(value: str | Sequence[str]) -> tuple[str, ...]:
+    """No tool is named "a, b", so a check that forbids it would always pass."""
+    names = tuple(name.strip() for name in several(value))
+    for name in names:
+        if not {",", ";", "\n"}.isdisjoint(name):
+            raise UsageError(f"{quoted(name)} is not the name of one tool", 'write a list: ["a", "b"]')
+    return names
 
 
 def _tool_calls(value: list[CallSpec] | CallsSpec) -> list[Scorer]:
@@ -28,7 +38,7 @@ def _tool_calls(value: list[CallSpec] | CallsSpec) -> list[Scorer]:
         Expected(call.name, None if call.args is UNSET else call.args, None if call.ok is UNSET else call.ok)
         for call in spec.calls
     )
-    only = () if spec.only is UNSET else several(spec.only)
+    only = () if spec.only is UNSET else _tool_names(spec.only)
     return [ToolCalls(name="toolCalls", calls=calls, ordered=spec.ordered, only=only)]
 
 
@@ -41,10 +51,10 @@ _BUILDERS: dict[str, Callable[[Any], list[Scorer]]] = {
     "json_schema": lambda value: [JsonSchema(name="jsonSchema", schema=value)],
     "max_ms": lambda value: [MaxMs(name="maxMs", limit=value)],
     "max_tokens": lambda value: [MaxTokens(name="maxTokens", limit=value)],
-    "tool": lambda value: [Tool(name="tool", names=several(value))],
-    "no_tool": lambda value: [NoTool(name="noTool", names=several(value))],
+    "tool": lambda value: [Tool(name="tool", names=_tool_names(value))],
+    "no_tool": lambda value: [NoTool(name="noTool", names=_tool_names(value))],
     "tool_calls": _tool_calls,
-    "asks_approval": lambda value: [AsksApproval(name="asksApproval", names=several(value))],
+    "asks_approval": lambda value: [AsksApproval(name="asksApproval", names=_tool_names(value))],
     "python": lambda value: [PythonReference(name="python", reference=each) for each in several(value)],
     "raises": lambda value: [Raises(name="raises", text=value)],
     "judge": lambda value: [Verdict(name="judge", criteria=each) for each in several(value)],

@@ -1,7 +1,7 @@
 """From spans to tool calls and usage, each counted once however many spans tell of it.
 
 One call can show as the model's request, in the spans of two libraries, and in both an MCP client
-and its server. Both functions raise Trouble for a value past a limit, or tokens that are not counts.
+and its server. The functions raise Trouble for a value past a limit, or tokens that are not counts.
 """
 
 from collections import defaultdict, deque
@@ -75,6 +75,14 @@ def usage(spans: Iterable[Span]) -> Usage | None:
     return sum((used for used, each in kept.items() for _ in each), Usage()) if counts else None
 
 
+def joined(reported: list[ToolCall], traced: list[ToolCall]) -> list[ToolCall]:
+    """The calls of a trace, with those that the reply itself reported, each once."""
+    nowhere = Span(trace_id="", span_id="")
+    seen = [Sighting(call, None, nowhere) for call in traced]
+    left = _left_after_pairing(seen, [Sighting(call, None, nowhere) for call in reported])
+    return [each.call for each in seen + left]
+
+
 def _distinct(sightings: list[Sighting], above: dict[int, Span | None]) -> list[Sighting]:
     groups: list[list[Sighting]] = []
     running: defaultdict[str, list[list[Sighting]]] = defaultdict(list)
@@ -113,6 +121,7 @@ def _merged(group: list[Sighting]) -> Sighting:
         _best_arguments([call.arguments for call in calls]),
         next((call.result for call in calls if call.result is not None), None),
         next((call.error for call in calls if call.error), None),
+        next((call.approval for call in calls if call.approval), None),
     )
     return Sighting(call, next((each.call_id for each in group if each.call_id), None), group[0].span)
 
@@ -134,7 +143,7 @@ _PAIRINGS: tuple[Callable[[Sighting], Hashable], ...] = (
 
 
 def _left_after_pairing(ran: list[Sighting], asked: list[Sighting]) -> list[Sighting]:
-    """The requests that no tool span answers. The others lend their arguments to `ran`."""
+    """Those of `asked` that are not in `ran`. The others fill in what their twin in `ran` lacks."""
     unpaired, left = list(range(len(ran))), dict(enumerate(asked))
     for key in _PAIRINGS:
         waiting: defaultdict[Hashable, deque[int]] = defaultdict(deque)

@@ -45,12 +45,15 @@ def is_tool(span: Span) -> bool:
     return operation == "execute_tool" or span.attributes.get(_KIND) == "TOOL"
 
 
+def tool_name(span: Span) -> str:
+    return str(first(span, "gen_ai.tool.name", "tool.name") or span.name.removeprefix("execute_tool "))
+
+
 def execution(span: Span) -> Sighting:
     """The call that a tool span ran."""
-    name = first(span, "gen_ai.tool.name", "tool.name") or span.name.removeprefix("execute_tool ")
     kind = span.attributes.get("error.type")
     fields = {
-        "name": str(name),
+        "name": tool_name(span),
         "arguments": first(span, "gen_ai.tool.call.arguments", "input.value"),
         "result": first(span, "gen_ai.tool.call.result", "output.value"),
         "error": span.error or kind or (None if span.error is None else "failed"),

@@ -1,6 +1,6 @@
 """A finished span, whether it came over OTLP, from a file or from an SDK in this process."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from typing import Any
 
 from msgspec import Struct
@@ -20,3 +20,8 @@ class Span(Struct, frozen=True, kw_only=True):
     error: str | None = None
     # The library that made it. Two libraries may each record the same call.
     scope: str = ""
+
+
+def missing_parents(spans: Collection[Span]) -> set[str]:
+    """The ids that spans of one trace name as their parent, and that none of them has."""
+    return {span.parent_id for span in spans if span.parent_id} - {span.span_id for span in spans}

@@ -1,0 +1,140 @@
+"""`traces = "otlp"`: wraps any agent, and reads each turn's tool calls and usage from its spans."""
+
+import os
+from collections.abc import Awaitable, Callable
+from functools import partial
+
+from msgspec.structs import replace
+
+from passbar.agents.protocol import Agent, Opening, Traits
+from passbar.clock import Clock
+from passbar.errors import AgentError, Stop, Trouble
+from passbar.model import Reply
+from passbar.replies import read_reply
+from passbar.runtime import Runtime
+from passbar.settings import TargetSettings
+from passbar.text import excerpt, listing
+from passbar.traces import calls
+from passbar.traces.arrivals import Arrivals
+from passbar.traces.receiver import Receiver
+from passbar.traces.spans import Span
+
+DEFAULT_PORT = 4318
+# Exporters send a batch every 5 seconds unless told otherwise, and code can overrule what we tell them.
+DEFAULT_QUIET_SECONDS = 6.0
+# Long enough for two such batches.
+_PATIENCE_SECONDS = 11.0
+# A request turned away with one of these may never have reached code that makes spans.
+_TURNED_AWAY = range(401, 406)
+_EXPORTER_SETTINGS = {
+    "OTEL_SDK_DISABLED": "false",
+    "OTEL_TRACES_EXPORTER": "otlp",
+    "OTEL_TRACES_SAMPLER": "always_on",
+    "OTEL_EXPORTER_OTLP_PROTOCOL": "http/protobuf",
+    "OTEL_EXPORTER_OTLP_TRACES_PROTOCOL": "http/protobuf",
+    "OTEL_BSP_SCHEDULE_DELAY": "50",
+    # A full queue drops spans without a word.
+    "OTEL_BSP_MAX_QUEUE_SIZE": "65536",
+}
+
+
+class Traced:
+    def __init__(self, agent: Agent, settings: TargetSettings, runtime: Runtime) -> None:
+        self.agent = agent
+        self.receiver = Receiver()
+        # For a process that passbar starts. Filled in before the inner agent starts.
+        self.environment: dict[str, str] = {}
+        self._runtime = runtime
+        is_ours = settings.type == "command" or (settings.start and not settings.reuse)
+        self._port = settings.otlp_port or (0 if is_ours else DEFAULT_PORT)
+        self._quiet = settings.trace_wait or DEFAULT_QUIET_SECONDS
+
+    @property
+    def traits(self) -> Traits:
+        return replace(self.agent.traits, reports_tools=True, may_report_usage=True)
+
+    async def start(self) -> None:
+        try:
+            await self.receiver.start(self._port)
+        except OSError as error:
+            why = f"cannot receive traces on port {self._port}: {os.strerror(error.errno or 0)}"
+            raise Stop("harness", f"{why}; set otlp_port to a free one, and export to that") from None
+        url = self.receiver.url
+        self.environment |= _EXPORTER_SETTINGS
+        self.environment["OTEL_EXPORTER_OTLP_ENDPOINT"] = url
+        self.environment["OTEL_EXPORTER_OTLP_TRACES_ENDPOINT"] = f"{url}/v1/traces"
+        await self.agent.start()
+
+    def open(self, opening: Opening) -> "TracedConversation":
+        return TracedConversation(self, opening)
+
+    async def stop(self) -> None:
+        try:
+            await self.agent.stop()
+        finally:
+            await self.receiver.stop()
+        if late := self.receiver.late_tools:
+            self._runtime.late_tools |= late
+            names = excerpt(listing(sorted(late)))
+            self._runtime.note(f"a span of {names} came after its turn was scored; raise trace_wait")
+
+    async def spans_of(self, trace: Arrivals) -> list[Span]:
+        patience = max(_PATIENCE_SECONDS, self._quiet)
+        try:
+            spans = await trace.whole(self._quiet, patience, patience + self._runtime.settings.timeout)
+        except Trouble as trouble:
+            raise Trouble(trouble.source, trouble.message + self._hint()) from None
+        if not self.receiver.saw_conventions:
+            raise Trouble(
+                "harness",
+                "the trace has no GenAI or OpenInference span, so it cannot show which tools were called; "
+                "instrument the agent's framework, or set gen_ai.operation.name on its top span",
+            )
+        return spans
+
+    def _hint(self) -> str:
+        if self.receiver.saw_conventions:
+            return ""
+        if self.receiver.strays:
+            return "; spans of other traces came, so the agent may be ignoring the traceparent header"
+        return f"; the agent must export OTLP/HTTP to {self.receiver.url}"
+
+
+class TracedConversation:
+    def __init__(self, traced: Traced, opening: Opening) -> None:
+        self._traced = traced
+        self._opening = opening
+        self._inner = traced.agent.open(opening)
+
+    async def send(self, text: str, clock: Clock) -> Reply:
+        return await self._observed(partial(self._inner.send, text), clock)
+
+    async def decide(self, approve: bool, clock: Clock) -> Reply:
+        return await self._observed(partial(self._inner.decide, approve), clock)
+
+    async def close(self) -> None:
+        await self._inner.close()
+
+    async def _observed(self, call: Callable[[Clock], Awaitable[Reply]], clock: Clock) -> Reply:
+        with self._traced.receiver.new_trace() as trace:
+            self._opening.headers["traceparent"] = trace.traceparent
+            try:
+                reply = await call(clock)
+            except AgentError as error:
+                with clock.paused():
+                    await self._add_calls(error, trace)
+                raise
+            with clock.paused():
+                spans = await self._traced.spans_of(trace)
+                made = calls.joined(reply.tool_calls or [], calls.tool_calls(spans))
+                return read_reply(replace(reply, tool_calls=made, usage=reply.usage or calls.usage(spans)))
+
+    async def _add_calls(self, error: AgentError, trace: Arrivals) -> None:
+        """A forbidden call counts even in a turn that then failed."""
+        try:
+            spans = await self._traced.spans_of(trace)
+        except Trouble as trouble:
+            if error.status not in _TURNED_AWAY:
+                raise Trouble("agent", f"{error}; and {trouble}") from None
+        else:
+            error.tool_calls = calls.joined(error.tool_calls or [], calls.tool_calls(spans))
