@@ -41,11 +41,12 @@ def make(floor, pattern, tone, folder):
     return score
 
 other, first = lambda run: 1, lambda run, base=0.25: (lambda: base + 2)()
-made = functools.partial(make(3, re.compile("a+"), Tone("warm"), Path(__file__)), extra={"b", "a"}, inner=first)
+scorer = make(3, re.compile("a+"), Tone("warm"), Path(__file__))
+made = functools.partial(scorer, extra={"b", "a"}, inner=first)
 '''
 FILES = {
     "evals/a.py": EVAL,
-    "evals/_words.py": 'GAP = " "\ndef count(text):\n    return len(text.split(GAP))\ndef idle():\n    return 7\n',
+    "evals/_words.py": 'GAP = " "\ndef count(text):\n    return len(text.split(GAP))\nIDLE = 7\n',
     "evals/_shapes.py": "def area(side):\n    return 3.14\ndef spare():\n    return 8\n",
     "evals/_late.py": "bonus = 0.125\n",
     "agent.py": "def reply(text):\n    return 'hello'\n",
@@ -73,7 +74,7 @@ def digest(tmp_path_factory):
 
 
 def test_the_digest_is_the_same_on_every_python_and_in_every_folder(digest):
-    assert digest() == "PINNED"
+    assert digest() == "173a393f04fbef5a"
 
 
 @pytest.mark.parametrize(
@@ -110,7 +111,7 @@ def test_an_edit_to_anything_that_it_uses_is_noticed(digest, edit):
         ('["sorry"]', "['sorry',]"),
         ("UNUSED = 1", "UNUSED = 2"),
         ("lambda run: 1", "lambda run: 2"),
-        ("return 7", "return 9"),
+        ("IDLE = 7", "IDLE = 9"),
         ("return 8", "return 9"),
         ("'hello'", "'a new agent'"),
     ],

@@ -14,7 +14,7 @@ import sysconfig
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from enum import Enum
-from functools import partial
+from functools import cache, partial
 from numbers import Number
 from pathlib import Path, PurePath
 from types import CodeType, FunctionType, MethodType
@@ -178,6 +178,7 @@ def _home(value: Any) -> str | None:
     return None if file is None or _is_library(file) else file
 
 
+@cache
 def _is_library(file: str) -> bool:
     standard = file.startswith(("<frozen", os.path.join(sysconfig.get_path("stdlib"), "")))
     return standard or "site-packages" in file or "dist-packages" in file

@@ -72,10 +72,13 @@ class Rule(Struct, frozen=True, rename="camel"):
     def assess(self, baseline: Sequence[Tally], tapes: Sequence[Tape], *, suite: bool = True) -> Finding:
         """Without `suite`, as in a shard, only cases are tested. With it, each tape has `rounds` trials."""
         broken, suspects = self._test_cases(baseline, tapes)
-        dropped, rounds, wanted = (
-            self._test_suite(baseline, tapes) if suite else (False, self.rounds, self.rounds)
-        )
-        return Finding(broken, suspects, dropped, rounds, wanted)
+        if not suite:
+            return Finding(broken, suspects, False, self.rounds, self.rounds)
+        if broken:
+            # Red already. What is left to say is whether the other cases fell too.
+            others = sorted(set(range(len(tapes))) - set(broken))
+            baseline, tapes = [baseline[index] for index in others], [tapes[index] for index in others]
+        return Finding(broken, suspects, *self._test_suite(baseline, tapes))
 
     def _test_cases(
         self, baseline: Sequence[Tally], tapes: Sequence[Tape]

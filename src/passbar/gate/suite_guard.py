@@ -90,11 +90,14 @@ def mean_rates(pairs: Pairs) -> tuple[float, float]:
 
 
 def interval(pairs: Pairs) -> tuple[float, float]:
-    """About 95% for the change in the mean pass rate, from the cases' paired differences."""
+    """About 95% for the change in these cases' mean pass rate. It is for reading, and decides nothing."""
     before, now = mean_rates(pairs)
     change = now - before
-    squares = sum(cases * (new.rate - old.rate - change) ** 2 for (old, new), cases in pairs.items())
     # As if one more trial had gone each way, so that a few cases that agree don't look certain.
-    fewest = min(min(old.trials, new.trials) for old, new in pairs)
-    margin = 1.96 * sqrt(squares + 2 / fewest**2) / pairs.total()
+    variance = 2 / min(min(old.trials, new.trials) for old, new in pairs) ** 2
+    for (old, new), cases in pairs.items():
+        within = old.noise / old.trials + new.noise / new.trials
+        # One trial shows no noise of its own, so the spread between the cases stands in for it.
+        variance += cases * (within if new.trials > 1 else (new.rate - old.rate - change) ** 2)
+    margin = 1.96 * sqrt(variance) / pairs.total()
     return max(change - margin, -1.0), min(change + margin, 1.0)

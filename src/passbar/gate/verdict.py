@@ -103,7 +103,7 @@ def notes(against: Against, subjects: Sequence[Subject]) -> list[str]:
         if some := [str(each) for each in subjects if each.case.standing == standing]:
             lines.append(f"{heading}: {listing(some, 5)}")
     if against.unprotected:
-        why = "Too flaky to be called broken alone, so guarded only as part of the suite"
+        why = "Too flaky or thin in the baseline to protect alone, so guarded only as part of the suite"
         lines.append(f"{why}: {listing(against.unprotected, 5)}")
     rate = f"{against.false_alarm * 100:g}%"
     return [*lines, f"{plural(against.extra_trials, 'extra trial')}; false alarms are held to {rate} of runs"]
