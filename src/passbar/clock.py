@@ -64,9 +64,12 @@ class Clock:
             if not self._pauses:
                 self._started += perf_counter() - self._paused_at
 
-    def restart(self) -> None:
-        """Forget the time so far, as after a request that was turned away."""
-        self._started = self._paused_at = perf_counter()
+    def elapsed(self) -> float:
+        return perf_counter() - self._started
+
+    def rewind(self, elapsed: float) -> None:
+        """Forget the time since it read `elapsed`, as after a request that was turned away."""
+        self._started = perf_counter() - elapsed
 
     def expire_if_late(self, now: float) -> None:
         late_by = now - self._started - self._timers.limit

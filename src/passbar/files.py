@@ -10,7 +10,7 @@ from passbar.errors import UsageError
 
 
 @contextmanager
-def _explained(verb: str, shown: str) -> Iterator[None]:
+def explained(verb: str, shown: str) -> Iterator[None]:
     try:
         yield
     except OSError as error:
@@ -20,7 +20,7 @@ def _explained(verb: str, shown: str) -> Iterator[None]:
 def read_bytes(path: Path, shown: str | None = None, limit: int = limits.FILE_BYTES) -> bytes:
     """`shown` is how errors name the file."""
     shown = shown or str(path)
-    with _explained("read", shown):
+    with explained("read", shown):
         if path.stat().st_size > limit:
             raise UsageError(f"is over the limit of {limit // limits.MEGABYTE} MB", "split it", file=shown)
         return path.read_bytes()
@@ -56,7 +56,7 @@ def check_writable(path: Path) -> None:
     if path.is_dir():
         raise UsageError("is a folder", "name a file", file=str(path), code="file")
     if not is_device(path):
-        with _explained("written", str(path)):
+        with explained("written", str(path)):
             path.parent.mkdir(parents=True, exist_ok=True)
             draft = _draft_of(path.resolve())
             draft.touch()
@@ -67,7 +67,7 @@ def write_whole(path: Path, content: bytes | str | Iterable[bytes]) -> None:
     """Replace `path` in one step, so that no reader ever finds half of it."""
     content = content.encode() if isinstance(content, str) else content
     chunks = [content] if isinstance(content, bytes) else content
-    with _explained("written", str(path)):
+    with explained("written", str(path)):
         if is_device(path):
             path.write_bytes(b"".join(chunks))
             return

@@ -53,6 +53,7 @@ class TargetSettings(Section, frozen=True):
     setup: Text | None = None
     teardown: Text | None = None
     start: Text | None = None
+    ready: Text | None = None
     reuse: bool = False
     traces: Literal["otlp"] | None = None
     otlp_port: Annotated[int, Meta(ge=1, le=65535)] | None = None

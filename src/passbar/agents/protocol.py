@@ -5,6 +5,7 @@ the event loop does, so it may import user code; it raises UsageError for a bad 
 an agent that cannot be reached.
 """
 
+from collections.abc import Callable
 from typing import Any, Protocol
 
 from msgspec import Struct
@@ -30,6 +31,8 @@ class Opening(Struct):
     history: tuple[Message, ...] = ()
     # Headers for the turn being sent, such as `traceparent`.
     headers: dict[str, str] = {}
+    # Set for a last turn: call it once the agent has answered, if a long wait follows, to free its slot.
+    vacate: Callable[[], None] | None = None
 
 
 class Conversation(Protocol):

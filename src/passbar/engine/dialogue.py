@@ -22,7 +22,7 @@ Approval = Literal["approve", "reject"] | None
 class Dialogue:
     def __init__(self, agent: Agent | None, opening: Opening, trial: Trial, runtime: Runtime) -> None:
         self._agent = agent
-        self._opening = opening
+        self.opening = opening
         self._trial = trial
         self._runtime = runtime
         self._conversation: Conversation | None = None
@@ -35,7 +35,7 @@ class Dialogue:
             raise Trouble("harness", "run_agent needs a target: pass --agent, or add one to passbar.toml")
         turn = Exchange(text, "", None, None, None, [], unanswered=True)
         self._trial.turns.append(turn)
-        conversation = self._conversation = self._conversation or self._agent.open(self._opening)
+        conversation = self._conversation = self._conversation or self._agent.open(self.opening)
         try:
             reply = await self._call(partial(conversation.send, text), turn)
             turn.reply, turn.tool_calls = reply.text, reply.tool_calls

@@ -1,7 +1,7 @@
 """Applies a case's checks to a conversation, wherever that conversation came from."""
 
 import asyncio
-from collections.abc import Awaitable, Iterator, Sequence
+from collections.abc import Awaitable, Callable, Iterator, Sequence
 from typing import Any
 
 from msgspec.structs import replace
@@ -23,9 +23,17 @@ class Grader:
         self._runtime = runtime
         self._judge = judge
 
-    async def grade_live(self, case: Case, trial: Trial, context: dict[str, Any], *, last: bool) -> None:
+    async def grade_live(
+        self,
+        case: Case,
+        trial: Trial,
+        context: dict[str, Any],
+        *,
+        last: bool,
+        vacate: Callable[[], None] | None = None,
+    ) -> None:
         """The user's own scorers on the newest turn, while the world is still as that turn left it."""
-        services = Services(self._runtime, self._judge, trial.number)
+        services = Services(self._runtime, self._judge, trial.number, vacate)
         for turn, scorers, run, cut in _stages(case, trial, max(0, len(trial.turns) - 1), ended=last):
             run.context = context
             for scorer in scorers:

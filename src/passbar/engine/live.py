@@ -87,7 +87,8 @@ class LiveSource:
                 trial.error = Fault(trouble.source, trouble.message)
             progress.talked(trial, live_done=not has_live)
             if has_live:
-                await self._grader.grade_live(case, trial, context, last=True)
+                vacate = None if self.setup or self.teardown else progress.vacate
+                await self._grader.grade_live(case, trial, context, last=True, vacate=vacate)
         finally:
             await dialogue.close()
             torn_down = await self._tear_down(self.teardown, trial, context) if self.teardown else True
@@ -127,6 +128,8 @@ class LiveSource:
                 return
             if index and has_live:
                 await self._grader.grade_live(case, trial, context, last=False)
+            if index == len(case.turns) - 1 and not (has_live or self.setup or self.teardown):
+                dialogue.opening.vacate = progress.vacate
             turn = await dialogue.turn(text, None if case.simulate else case.turns[index].approval)
             if turn.raised is None:
                 self._refusals = None

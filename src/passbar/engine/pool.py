@@ -14,6 +14,8 @@ from passbar.journal import Journal
 from passbar.results import Fault, Trial
 from passbar.runtime import Runtime
 
+_MOST_VACATED = 256
+
 
 class Pool:
     def __init__(
@@ -33,6 +35,7 @@ class Pool:
         self._journal = journal
         self._done = done
         self._by_lock: dict[str, deque[Job]] = {}
+        self._vacated = 0
         self._lonely: deque[Job] = deque()
         # Bounds the replies that wait for the judge, so that a broken one is found before all are paid for.
         self._backlog = asyncio.Semaphore(2 * runtime.settings.concurrency)
@@ -63,11 +66,23 @@ class Pool:
             await self._trial(self._lonely.popleft(), None)
 
     async def _work(self, queue: deque[Job], tasks: asyncio.TaskGroup) -> None:
-        while queue and self.goes_on:
+        """One slot. If its trial gives the slot up early, another worker takes over."""
+        has_slot = True
+
+        def hand_over() -> None:
+            nonlocal has_slot
+            if self._vacated < _MOST_VACATED and self._runtime.settings.concurrency > 1:
+                has_slot = False
+                self._vacated += 1
+                tasks.create_task(self._work(queue, tasks))
+
+        while has_slot and queue and self.goes_on:
             job = queue.popleft()
             lock = job.entry.case.lock
             if lock is None:
+                job.on_vacate = hand_over
                 await self._trial(job, tasks)
+                job.on_vacate = None
             elif lock in self._by_lock:
                 # Whoever holds the lock runs this next, so no slot is spent waiting.
                 self._by_lock[lock].append(job)
@@ -76,6 +91,7 @@ class Pool:
                 while line and self.goes_on:
                     await self._trial(line.popleft(), tasks)
                 del self._by_lock[lock]
+        self._vacated -= not has_slot
 
     async def _trial(self, job: Job, tasks: asyncio.TaskGroup | None) -> None:
         entry, trial = job.entry, job.saved

@@ -15,6 +15,9 @@ class Progress(Protocol):
     def talked(self, trial: Trial, *, live_done: bool) -> None:
         """The whole conversation; `live_done` once the user's own scorers have seen it too."""
 
+    def vacate(self) -> None:
+        """The agent is no longer needed, so another conversation may begin."""
+
 
 class Source(Protocol):
     @property

@@ -1,5 +1,7 @@
 """One trial of one case: what the journal already has of it, and what it adds there."""
 
+from collections.abc import Callable
+
 from msgspec import Struct
 
 from passbar.engine.grading import ungraded
@@ -36,7 +38,7 @@ def entry_for(case: Case, result: CaseResult, *, judged: bool) -> Entry:
 
 
 class Job:
-    __slots__ = ("_journal", "alone", "entry", "live_done", "number", "reruns", "saved")
+    __slots__ = ("_journal", "alone", "entry", "live_done", "number", "on_vacate", "reruns", "saved")
 
     def __init__(self, entry: Entry, number: int, journal: Journal) -> None:
         self.entry = entry
@@ -46,6 +48,7 @@ class Job:
         # A conversation from the journal, which only needs scoring.
         self.saved: Trial | None = None
         self.live_done = False
+        self.on_vacate: Callable[[], None] | None = None
         self._journal = journal
 
     @property
@@ -85,6 +88,11 @@ class Job:
 
     def started(self) -> None:
         self._journal.append(Started(self.entry.result.id, self.number, self.alone))
+
+    def vacate(self) -> None:
+        on_vacate, self.on_vacate = self.on_vacate, None
+        if on_vacate:
+            on_vacate()
 
     def replied(self, turn: Exchange) -> None:
         self._journal.append(Replied(self.entry.result.id, self.number, turn))

@@ -80,7 +80,7 @@ class Http:
         method: str = "POST",
     ) -> T:
         """What `read` makes of a successful response. Raises Rejected, Trouble or Stop."""
-        delays = iter(_RETRY_DELAYS)
+        delays, before = iter(_RETRY_DELAYS), clock.elapsed()
         while True:
             if not self._throttle.admit_now():
                 with clock.paused():
@@ -88,7 +88,7 @@ class Http:
             if self._stop:
                 raise self._stop
             cycle = self._throttle.cycle
-            clock.restart()
+            clock.rewind(before)
             try:
                 async with await self._send(method, url, headers, body) as response:
                     self._reached, self._unreachable = True, 0

@@ -1,36 +1,39 @@
 """Backs a whole pool of requests off together when a server says so, and finds the pace that it allows.
 
-After a pause, as many requests go at once as got through in the last burst. Further ones are spaced
-by a gap that shrinks with each success, and widens when the server objects again.
+After a pause, as many requests go at once as got through in the first burst. Further ones are spaced
+ever closer until the server objects again, which measures its rate; the pool then stays just under it.
+When a refusal contradicts what was learnt, that is forgotten, so stray refusals don't slow the pool.
 """
 
 import asyncio
+from collections import deque
 from collections.abc import Mapping
 from time import monotonic, time
 
-_FIRST_BACKOFF, _LONGEST_BACKOFF = 0.1, 30.0
-_FAST_GROWTH, _SLOW_GROWTH = 1.2, 1.001
-_SLOWDOWN = 1.12
-_UNPACED_GAP = 1e-4
+_FIRST_BACKOFF, _LONGEST_BACKOFF = 0.05, 30.0
+_SEARCHING, _CREEPING = 1.2, 1.0003
+_MARGIN = 1.04
 
 
 class Throttle:
     def __init__(self) -> None:
         # A cycle runs from the end of one pause to the end of the next.
         self.cycle = 0
-        self._cycle_began = monotonic()
+        self._began = self._refused_at = self._last_accepted = monotonic()
         self._paused_until: float | None = None
-        self._sent = self._refused = 0
-        self._burst = self._burst_left = 0
-        self._gap = self._refused_gap = self._next_at = 0.0
-        self._growth = _FAST_GROWTH
+        self._sent = self._refused = self._burst = 0
+        # Seconds between requests: now, and at the measured rate. Zero when not known.
+        self._gap = self._measured_gap = 0.0
+        self._next_at = 0.0
+        self._spaced_at: deque[float] = deque(maxlen=64)
         self._fruitless_cycles = 0
-        self._last_accepted = monotonic()
+        # How long the server has been refusing, and how long it did last time.
+        self._shut_since = self._shut_for = 0.0
         self._queue = asyncio.Lock()
 
     def admit_now(self) -> bool:
-        """Count a request in, if the server has never objected or has long stopped."""
-        if self._paused_until is None and self._gap < _UNPACED_GAP and not self._queue.locked():
+        """Count a request in, if nothing holds requests back."""
+        if self._paused_until is None and not self._gap and not self._queue.locked():
             self._sent += 1
             return True
         return False
@@ -40,24 +43,29 @@ class Throttle:
             while (wait := self._wait()) > 0:
                 await asyncio.sleep(wait)
             self._sent += 1
-            self._burst_left = max(0, self._burst_left - 1)
-            self._next_at = max(self._next_at, monotonic() - self._gap / 2) + self._gap
-            if self._sent <= self._burst:
-                self._next_at = monotonic() + self._gap
+            now = monotonic()
+            if self._sent > self._burst:
+                self._spaced_at.append(now)
+                self._gap /= _SEARCHING if not self._measured_gap else _CREEPING ** (1 + self._sent / 100)
+                # A late wake-up is made up for, so that timers' slack does not lower the rate.
+                now = max(self._next_at, now - self._gap)
+            self._next_at = now + self._gap
 
     def accepted(self) -> None:
         self._last_accepted = monotonic()
-        if self._sent > self._burst and self._paused_until is None:
-            self._gap /= self._growth
 
     def refused(self, cycle: int, retry_after: float | None) -> None:
         """`cycle` is the one in which the request was admitted."""
         if cycle != self.cycle:
             return
+        now = monotonic()
+        if not self._refused:
+            self._refused_at = now
         self._refused += 1
         backoff = min(_LONGEST_BACKOFF, _FIRST_BACKOFF * 2 ** min(self._fruitless_cycles, 10))
-        wait = backoff if retry_after is None else max(retry_after, backoff / 10)
-        self._paused_until = max(self._paused_until or 0, monotonic() + wait)
+        wait = backoff if self._fruitless_cycles else max(backoff, 0.9 * self._shut_for)
+        wait = wait if retry_after is None else max(retry_after, backoff / 4)
+        self._paused_until = max(self._paused_until or 0, now + wait)
 
     def is_hopeless(self, patience: float) -> bool:
         return self._fruitless_cycles >= 3 and monotonic() - self._last_accepted > patience
@@ -67,25 +75,37 @@ class Throttle:
         if self._paused_until is not None:
             if now < self._paused_until:
                 return self._paused_until - now
-            self._begin_cycle(now)
-        return 0 if self._burst_left else self._next_at - now
+            self._end_cycle(now)
+        return 0 if self._sent < self._burst else self._next_at - now
 
-    def _begin_cycle(self, now: float) -> None:
-        accepted = self._sent - self._refused
-        self._fruitless_cycles = 0 if accepted else self._fruitless_cycles + 1
-        if not self._gap or accepted <= self._burst + 1:
-            # The burst used up the allowance, so it is the measure of the rate.
-            self._burst = max(1, accepted)
-            self._gap = (now - self._cycle_began) / self._burst if accepted else self._gap
-        elif self._refused_gap and self._gap > self._refused_gap * _SLOWDOWN**0.5:
-            # Refused at a slower pace than last time: the pace is not the cause.
-            self._gap, self._refused_gap, self._growth = self._refused_gap / 2, 0.0, _FAST_GROWTH
+    def _end_cycle(self, now: float) -> None:
+        if accepted := self._sent - self._refused:
+            self._shut_for = min(_LONGEST_BACKOFF, self._began - self._shut_since) if self.cycle else 0
+            self._shut_since, self._fruitless_cycles = self._refused_at, 0
+            self._learn(accepted, now)
         else:
-            self._refused_gap, self._gap, self._growth = self._gap, self._gap * _SLOWDOWN, _SLOW_GROWTH
+            self._shut_since = self._shut_since or self._refused_at
+            self._fruitless_cycles += 1
         self.cycle += 1
-        self._cycle_began, self._paused_until = now, None
+        self._began, self._paused_until = now, None
         self._sent = self._refused = 0
-        self._burst_left = self._burst
+        self._spaced_at.clear()
+
+    def _learn(self, accepted: int, now: float) -> None:
+        spaced = accepted - self._burst
+        if not self._gap:
+            self._burst, self._gap = accepted, (now - self._began) / accepted
+        elif spaced < 0 or (self._measured_gap and self._gap > self._measured_gap):
+            self._burst, self._gap, self._measured_gap = 0, 0.0, 0.0
+        elif spaced > 1:
+            # Each stretch before the refusal shows a rate that the server allows, less one saved-up burst.
+            times = list(self._spaced_at)[: -self._refused]
+            stretches = enumerate(reversed(times), 1 - self._burst)
+            gaps = [(self._refused_at - since) / count for count, since in stretches if count > 0]
+            self._measured_gap = min([(self._refused_at - self._began) / spaced, *gaps])
+            self._gap = self._measured_gap * _MARGIN
+        else:
+            self._gap = (now - self._began) / accepted
 
 
 def retry_after(headers: Mapping[str, str]) -> float | None:

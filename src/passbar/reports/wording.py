@@ -5,6 +5,8 @@ from collections import Counter
 from passbar.results import CaseResult, Check, Comparison, Fault, Results, Trial
 from passbar.text import duration, listing, plural
 
+_TOLERATED = ("noise", "known", "improved", "steady")
+
 
 def check_line(check: Check) -> str:
     """Such as `contains: missing "free"`, or `tool web_search skipped: needs traces`."""
@@ -50,7 +52,7 @@ def summary_line(results: Results) -> str:
     """Such as `3/4 passed · 1 failed · p50 3.4s · judge MODEL`."""
     summary = results.summary
     kinds = Counter(
-        "unfinished" if case.unfinished else case.status if case.is_red else "tolerated"
+        "unfinished" if case.unfinished else "tolerated" if case.standing in _TOLERATED else case.status
         for case in results.cases
         if case.status in ("fail", "error")
     )

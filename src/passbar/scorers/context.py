@@ -1,6 +1,6 @@
 """What a scorer is given: the turn to score, and the engine's services."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, Protocol
 
 from msgspec import Struct
@@ -91,3 +91,5 @@ class Services(Struct, frozen=True):
     runtime: Runtime
     judge: Judge
     trial: int
+    # Frees the agent's slot, where a scorer holds one, before a wait for the judge.
+    vacate: Callable[[], None] | None = None

@@ -31,6 +31,8 @@ class AnalyzeContext:
         return await asyncio.wrap_future(self._services.runtime.user_code.on_engine(self._ask(prompt)))
 
     async def _ask(self, prompt: str) -> str:
+        if self._services.vacate:
+            self._services.vacate()
         with self._clock.paused():
             return await self._services.judge.ask(encodable(prompt), self._services.trial)
 
