@@ -58,6 +58,9 @@ def test_missing_repeated_and_foreign_shards_are_refused(project):
     suite.run("eval", "--shard", "2/2", "--repeat", 2, "--out", "flags.json")
     project.cases(*numbered(5))
     suite.run("eval", "--shard", "2/2", "--out", "cases.json")
+    project.cases(*numbered(4))
+    project.write("agent.py", project.read("agent.py") + "EDITED = True\n")
+    suite.run("eval", "--shard", "2/2", "--out", "agent.json")
     cut = json.loads(project.read("2.json"))
     project.write("cut.json", json.dumps(cut | {"cases": cut["cases"][1:]}))
     for parts, message in [
@@ -66,6 +69,7 @@ def test_missing_repeated_and_foreign_shards_are_refused(project):
         ((1, "whole.json"), "is not a shard"),
         ((1, "flags.json"), "another choice of gate settings"),
         ((1, "cases.json"), "another set of cases"),
+        ((1, "agent.json"), "another agent"),
         ((1, "cut.json"), "is damaged"),
     ]:
         done = merge(suite, *parts)

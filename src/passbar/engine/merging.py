@@ -33,6 +33,7 @@ def shard_plan(session: Session, which: str) -> ShardPlan:
             (e.result.id, e.result.fingerprint, e.case.critical, e.case.skip_reason) for e in entries
         ],
         "baseline": terms and terms.baseline,
+        "agent": session.target_digest(),
         "choice of gate settings": (
             settings.repeat,
             settings.min_pass_rate,
@@ -71,8 +72,7 @@ class _Part(NamedTuple):
 
     @property
     def shared(self) -> dict[str, Any]:
-        agent = self.results.agent, self.results.target
-        return {"number of shards": self.shard.count, **self.shard.shared, "agent": agent}
+        return {"number of shards": self.shard.count, **self.shard.shared}
 
 
 def merge(files: Sequence[str]) -> Results:

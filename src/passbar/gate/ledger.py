@@ -59,9 +59,8 @@ class Ledger:
         now = Tally(statuses.count("pass"), len(statuses))
         if not now.trials or now.rate >= (1.0 if case.critical else self._min_pass_rate) - ROUNDING:
             return None
-        kind = (
-            "critical" if case.critical else "changed" if case.id in self._baseline and not entry else "new"
-        )
+        uncovered = "unscored in the baseline" if entry else "changed" if case.id in self._baseline else "new"
+        kind = "critical" if case.critical else uncovered
         return f"is {kind} and must pass, but passed {now}"
 
 
