@@ -13,9 +13,12 @@ EVALS_FOLDER = "evals"
 READERS = {
     ".jsonl": "passbar.cases.json_files:read_jsonl",
     ".json": "passbar.cases.json_files:read_json",
+    ".yaml": "passbar.cases.yaml_files:read_yaml",
+    ".yml": "passbar.cases.yaml_files:read_yaml",
+    ".csv": "passbar.cases.csv_files:read_csv",
 }
-_NOT_SOURCE = frozenset({"node_modules", "build", "dist", "venv", "site-packages", "__pycache__"})
-_ENVIRONMENT_MARKS = ("pyvenv.cfg", "conda-meta")
+NOT_SOURCE = frozenset({"node_modules", "build", "dist", "venv", "site-packages", "__pycache__"})
+ENVIRONMENT_MARKS = ("pyvenv.cfg", "conda-meta")
 
 
 def project_files(root: Path) -> list[Path]:
@@ -31,21 +34,25 @@ def files_in(folder: Path) -> list[Path]:
         for path in _walk(folder, None, data=True)
         if path.suffix.lower() in READERS
         or path.name.endswith(".eval.py")
-        or (path.suffix == ".py" and path.parent == folder and folder.name == EVALS_FOLDER)
+        or (path.parent == folder and folder.name == EVALS_FOLDER and _may_hold_evals(path))
     ]
+
+
+def _may_hold_evals(path: Path) -> bool:
+    return path.suffix == ".py" and path.name != "conftest.py"
 
 
 def _walk(top: Path, without: Path | None, *, data: bool) -> Iterator[Path]:
     """Among cases, links are followed, and a folder may be named build."""
     seen = set()
     for folder, folders, names in os.walk(top, followlinks=data, onerror=_unreadable if data else None):
-        is_environment = folder != str(top) and any(m in names or m in folders for m in _ENVIRONMENT_MARKS)
+        is_environment = folder != str(top) and any(m in names or m in folders for m in ENVIRONMENT_MARKS)
         if is_environment or folder == str(without) or (data and os.path.realpath(folder) in seen):
             folders.clear()
             continue
         seen.add(os.path.realpath(folder) if data else "")
         hidden = ("_", ".", "node_modules") if data else (".",)
-        folders[:] = sorted(f for f in folders if not f.startswith(hidden) and (data or f not in _NOT_SOURCE))
+        folders[:] = sorted(f for f in folders if not f.startswith(hidden) and (data or f not in NOT_SOURCE))
         # "~$" marks the lock file of an open spreadsheet.
         wanted = (n for n in names if not n.startswith(("_", ".", "~$")) and (data or n.endswith(".eval.py")))
         yield from (Path(folder, name) for name in sorted(wanted))
