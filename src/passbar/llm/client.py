@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Awaitable, Callable, Mapping
+from functools import partial
 from typing import Any
 
 import msgspec
@@ -20,6 +21,7 @@ from passbar.text import excerpt
 _ALSO_CALLED = {
     "response_format": "json_schema|json_object",
     "output_config": "output_format|structured output",
+    "stream_options": "include_usage",
 }
 _STAND_INS = {"max_completion_tokens": "max_tokens"}
 _UNKNOWN_MODEL = (
@@ -48,17 +50,21 @@ class ModelClient:
         required: Mapping[str, Any] = {},
         optional: Mapping[str, Any] = {},
         headers: Mapping[str, str] = {},
-        read: Callable[[Response], Awaitable[Any]] | None = None,
+        stream: bool = False,
     ) -> Completion:
         """An `optional` parameter that the server refuses is left out from then on. Raises Rejected."""
         fixed = {**self.format.body(self._endpoint, messages), **required, **self._endpoint.params}
+        read: Callable[[Response], Awaitable[Any]] = self.http.json
+        if stream:
+            from passbar.llm.deltas import read_completion
+
+            read = partial(read_completion, self.http, self._endpoint.wire, clock)
+            fixed["stream"], optional = True, {**optional, **self.format.for_stream}
         while True:
             offered = self._offered(optional, fixed)
             body = msgspec.json.encode(offered | fixed)
             try:
-                answer = await self.http.request(
-                    self.url, {**self._headers, **headers}, body, clock, read or self.http.json
-                )
+                answer = await self.http.request(self.url, {**self._headers, **headers}, body, clock, read)
             except Rejected as rejected:
                 self._stop_if_hopeless(rejected)
                 if not (named := _named_in(rejected, offered)):

@@ -5,8 +5,9 @@ from typing import Any, NamedTuple
 
 from msgspec import Struct
 
+from passbar import jsondata
 from passbar.llm.providers import Endpoint
-from passbar.model import ChatMessage, Usage
+from passbar.model import ChatMessage, ToolCall, Usage
 from passbar.replies import read_usage
 
 ANTHROPIC_VERSION = "2026-10-21"
@@ -24,6 +25,13 @@ class Completion(Struct, frozen=True):
     id: str | None = None
     # The assistant's message as the server sent it, to be sent back in later turns.
     message: ChatMessage = {}
+    tool_calls: list[Any] = []
+
+
+class Tool(NamedTuple):
+    name: str
+    description: str
+    parameters: Schema
 
 
 class Format(NamedTuple):
@@ -34,6 +42,11 @@ class Format(NamedTuple):
     for_answer: Callable[[Schema | None], dict[str, Any]]
     # Raises LookupError, TypeError or AttributeError on an answer of another shape.
     read: Callable[[Any], Completion]
+    # Parameters that help a stream but that a server may not take.
+    for_stream: dict[str, Any]
+    tool: Callable[[Tool], dict[str, Any]]
+    # The messages that record a completion's tool calls and what came of them.
+    with_results: Callable[[Completion, list[ToolCall]], list[ChatMessage]]
 
 
 def _text(content: Any) -> str:
@@ -55,7 +68,25 @@ def _read_openai(answer: Any) -> Completion:
     message, finish = choice["message"], choice.get("finish_reason")
     text = _text(message.get("content") or message.get("refusal"))
     cut_off = finish if finish in ("length", "content_filter", "error") else None
-    return Completion(text, read_usage(answer.get("usage")), cut_off, answer.get("id"), message)
+    calls = [{**call} for call in message.get("tool_calls") or ()]
+    return Completion(text, read_usage(answer.get("usage")), cut_off, answer.get("id"), message, calls)
+
+
+def _outcome(call: ToolCall) -> str:
+    if call.error:
+        return f"Error: {call.error}"
+    return call.result if isinstance(call.result, str) else jsondata.dumps(call.result)
+
+
+def _openai_with_results(completion: Completion, made: list[ToolCall]) -> list[ChatMessage]:
+    # Fields that we do not know go back too: Gemini refuses a call without its signature.
+    calls = [call | {"id": call.get("id") or f"call_{n}"} for n, call in enumerate(completion.tool_calls)]
+    asked = {key: value for key, value in completion.message.items() if value or key == "content"}
+    results = [
+        {"role": "tool", "tool_call_id": call["id"], "content": _outcome(outcome)}
+        for call, outcome in zip(calls, made, strict=True)
+    ]
+    return [asked | {"role": "assistant", "tool_calls": calls}, *results]
 
 
 def _anthropic_body(endpoint: Endpoint, messages: list[ChatMessage]) -> dict[str, Any]:
@@ -74,7 +105,18 @@ def _read_anthropic(answer: Any) -> Completion:
         usage += Usage(cached)
     cut_off = None if stop in (None, "end_turn", "stop_sequence", "tool_use") else stop
     message = {"role": "assistant", "content": answer["content"]}
-    return Completion(_text(answer["content"]), usage, cut_off, answer.get("id"), message)
+    blocks = answer["content"] if isinstance(answer["content"], list) else ()
+    calls = [block for block in blocks if block.get("type") == "tool_use"]
+    return Completion(_text(answer["content"]), usage, cut_off, answer.get("id"), message, calls)
+
+
+def _anthropic_with_results(completion: Completion, made: list[ToolCall]) -> list[ChatMessage]:
+    results = [
+        {"type": "tool_result", "tool_use_id": call.get("id"), "content": _outcome(outcome)}
+        | ({"is_error": True} if outcome.error else {})
+        for call, outcome in zip(completion.tool_calls, made, strict=True)
+    ]
+    return [completion.message, {"role": "user", "content": results}]
 
 
 FORMATS = {
@@ -84,6 +126,9 @@ FORMATS = {
         body=lambda endpoint, messages: {"model": endpoint.model, "messages": messages},
         for_answer=_openai_for_answer,
         read=_read_openai,
+        for_stream={"stream_options": {"include_usage": True}},
+        tool=lambda tool: {"type": "function", "function": tool._asdict()},
+        with_results=_openai_with_results,
     ),
     "anthropic": Format(
         url=lambda base: base.removesuffix("/v1") + "/v1/messages",
@@ -93,5 +138,12 @@ FORMATS = {
             {"output_config": {"format": {"type": "json_schema", "schema": schema}}} if schema else {}
         ),
         read=_read_anthropic,
+        for_stream={},
+        tool=lambda tool: {
+            "name": tool.name,
+            "description": tool.description,
+            "input_schema": tool.parameters,
+        },
+        with_results=_anthropic_with_results,
     ),
 }
