@@ -45,7 +45,9 @@ class Traced:
         # For a process that passbar starts. Filled in before the inner agent starts.
         self.environment: dict[str, str] = {}
         self._runtime = runtime
-        is_ours = settings.type == "command" or (settings.start and not settings.reuse)
+        # Each of its conversations holds a process, and those must not pile up.
+        self.is_command = settings.type == "command"
+        is_ours = self.is_command or (settings.start and not settings.reuse)
         self._port = settings.otlp_port or (0 if is_ours else DEFAULT_PORT)
         self._quiet = settings.trace_wait or DEFAULT_QUIET_SECONDS
 
@@ -124,6 +126,8 @@ class TracedConversation:
                 with clock.paused():
                     await self._add_calls(error, trace)
                 raise
+            if self._opening.vacate and reply.status == "done" and not self._traced.is_command:
+                self._opening.vacate()
             with clock.paused():
                 spans = await self._traced.spans_of(trace)
                 made = calls.joined(reply.tool_calls or [], calls.tool_calls(spans))

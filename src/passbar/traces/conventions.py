@@ -10,6 +10,9 @@ from passbar.model import ToolCall, Usage
 from passbar.replies import read_tool_call, read_usage
 from passbar.traces.spans import Span
 
+# What OpenInference writes in place of content that it was told to hide.
+HIDDEN = "__REDACTED__"
+_MODEL_OPERATIONS = ("chat", "generate_content", "text_completion")
 _KIND = "openinference.span.kind"
 _OPERATION = "gen_ai.operation.name"
 _INPUT_TOKENS = ("gen_ai.usage.input_tokens", "gen_ai.usage.prompt_tokens", "llm.token_count.prompt")
@@ -43,6 +46,10 @@ def is_tool(span: Span) -> bool:
     if operation is None and _KIND not in span.attributes:
         return "gen_ai.tool.name" in span.attributes
     return operation == "execute_tool" or span.attributes.get(_KIND) == "TOOL"
+
+
+def is_model(span: Span) -> bool:
+    return span.attributes.get(_OPERATION) in _MODEL_OPERATIONS or span.attributes.get(_KIND) == "LLM"
 
 
 def tool_name(span: Span) -> str:
