@@ -4,6 +4,8 @@ from passbar.errors import Stop
 from passbar.model import Source, Usage
 from passbar.results import Spend
 
+UNMETERED = "--budget-tokens cannot be kept"
+
 
 class Meter:
     def __init__(self, budget_calls: int | None = None, budget_tokens: int | None = None) -> None:
@@ -13,7 +15,8 @@ class Meter:
         self.calls = 0
         self.tokens = 0
         self._reserved = 0
-        self._unmetered: Source | None = None
+        # Set once a call turns out to report no usage, under a budget of tokens.
+        self.refusal: Stop | None = None
 
     def reserve(self, calls: int) -> None:
         """Raise Stop unless a whole trial fits, because half a conversation is wasted."""
@@ -24,10 +27,8 @@ class Meter:
         if self._budget_calls is not None and calls > self._budget_calls:
             raise Stop("harness", f"--budget-calls {self._budget_calls} has no room for more")
         if self._budget_tokens is not None:
-            if self._unmetered:
-                raise Stop(
-                    "harness", f"--budget-tokens cannot be kept: the {self._unmetered} reports no usage"
-                )
+            if self.refusal:
+                raise self.refusal
             if self.tokens >= self._budget_tokens:
                 raise Stop("harness", f"--budget-tokens {self._budget_tokens} is spent")
 
@@ -43,7 +44,8 @@ class Meter:
     def end_call(self, source: Source, usage: Usage | None) -> None:
         """After each answered call."""
         if usage is None:
-            self._unmetered = source
+            if self._budget_tokens is not None:
+                self.refusal = Stop("harness", f"{UNMETERED}: the {source} reports no usage")
             return
         self.tokens += usage.total_tokens
         spend = self._of(source)

@@ -139,4 +139,8 @@ class Case(Struct, frozen=True):
 
     @property
     def scorers(self) -> list[Scorer]:
-        return [*(scorer for turn in self.turns for scorer in turn.scorers), *self.always, *self.overall]
+        scorers: list[Scorer] = []
+        for turn in self.turns:
+            scorers += turn.scorers
+        scorers += self.always + self.overall
+        return scorers

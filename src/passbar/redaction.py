@@ -9,6 +9,8 @@ from typing import Any, TypeVar
 
 import msgspec
 
+from passbar.model import ToolCall
+
 T = TypeVar("T")
 
 MASK = "[redacted]"
@@ -75,6 +77,11 @@ def redacted(value: T) -> T:
     return value
 
 
+def redacted_json(value: Any) -> bytes:
+    encoded = msgspec.json.encode(value)
+    return msgspec.json.encode(_without_secrets(value)) if holds_secret(encoded) else encoded
+
+
 def _without_secrets(value: Any) -> Any:
     if isinstance(value, str):
         return redact(value)
@@ -83,6 +90,7 @@ def _without_secrets(value: Any) -> Any:
     if isinstance(value, dict):
         return {_without_secrets(key): _without_secrets(item) for key, item in value.items()}
     if isinstance(value, msgspec.Struct):
-        fields = (field for field in value.__struct_fields__ if field not in _IDENTIFIERS)
+        kept = () if isinstance(value, ToolCall) else _IDENTIFIERS
+        fields = (field for field in value.__struct_fields__ if field not in kept)
         return msgspec.structs.replace(value, **{f: _without_secrets(getattr(value, f)) for f in fields})
     return value

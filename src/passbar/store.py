@@ -43,7 +43,7 @@ class Store:
 
     def latest_results(self, *, rescored: bool = True) -> Path | None:
         paths = (self.folder / "runs").glob("*.json")
-        return max((path for path in paths if rescored or not path.stem.endswith("-rescore")), default=None)
+        return max((path for path in paths if rescored or _command_of(path) != "rescore"), default=None)
 
     def read_latest(self, *, rescored: bool = True) -> Results:
         if path := self.latest_results(rescored=rescored):
@@ -52,16 +52,27 @@ class Store:
             "no run has been recorded in this project", "run `passbar eval` first", code="no_run"
         )
 
+    def later_unsaved_run(self, results: Results) -> list[str]:
+        """A sentence, if a later `eval` has left no results: it was killed, or is still going."""
+        later = (path for path in self.journals() if path.stem > results.run_id and not _command_of(path))
+        unsaved = next((path for path in later if not path.with_suffix(".json").exists()), None)
+        return [f"The later run {unsaved.stem} is unfinished, and is not used here."] if unsaved else []
+
     def prune(self) -> None:
         """Keep the latest runs of each command, so that audits and the like push out no paid replies."""
         seen: Counter[str] = Counter()
         for path in self.journals():
-            command = "".join(path.stem.split("-")[3:])
+            command = _command_of(path)
             seen[command] += 1
             with suppress(OSError):
                 if seen[command] > limits.KEPT_RUNS and not in_use(path):
                     path.with_suffix(".json").unlink(missing_ok=True)
                     path.unlink()
+
+
+def _command_of(run: Path) -> str:
+    """A run's id ends in its command, but for `eval`."""
+    return "".join(run.stem.split("-")[3:])
 
 
 def in_use(journal: Path) -> bool:

@@ -163,6 +163,12 @@ def test_rescoring_a_filtered_run_keeps_to_its_cases_and_an_unfinished_one_is_no
     assert project.run("rescore").code == 1
 
 
+def test_show_and_rescore_say_when_a_later_run_was_killed(project):
+    project.run("eval")
+    stop_in_mid_run(project, signal.SIGKILL)
+    assert all("is unfinished, and is not used here" in project.run(name).out for name in ("show", "rescore"))
+
+
 def test_a_full_disk_stops_the_run_and_leaves_no_half_file(project):
     words = [f"word{n}" for n in range(100)]
     project.cases(*cases(words))
@@ -222,8 +228,8 @@ def test_a_budget_that_is_just_enough_is_green_and_cuts_no_conversation_short(pr
 
 def test_a_token_budget_is_refused_where_usage_is_unknown(project):
     project.agent()
-    done = project.run("eval", "--budget-tokens", "1000", "--concurrency", "1")
-    assert done.code != 0 and "reports no usage" in done.text
+    done = project.run("eval", "--budget-tokens", "1000")
+    assert done.code == 2 and "reports no usage" in done.text
 
 
 def test_max_time_ends_a_stuck_run(project):

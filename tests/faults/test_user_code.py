@@ -1,5 +1,8 @@
 """User code that hangs, exits or crashes harms only its own case."""
 
+import subprocess
+import sys
+
 import pytest
 
 AGENT = """
@@ -131,3 +134,12 @@ def test_blocking_the_loop_fails_no_other_cases_max_ms_and_hides_no_slow_one(pro
     done = project.eval()
     assert done.statuses == {"quick": "pass", "slow": "fail", "blocks": "fail"}
     assert done.data["gate"]["notes"][0].startswith("blocks blocked the event loop")
+
+
+def test_a_crash_is_survived_where_children_are_spawned_and_not_forked(project):
+    project.write("agent.py", AGENT)
+    project.cases(*({"name": text, "input": text, "expect": {"regex": "^ok"}} for text in ("fine", "_exit")))
+    main = "from passbar.isolation import process; process.FORKS = False; from passbar.__main__ import main; main()"
+    command = [sys.executable, "-c", main, "eval", "--agent", "agent.py:sync"]
+    done = subprocess.run(command, cwd=project.root, capture_output=True, text=True)
+    assert done.returncode == 1 and "1/2 passed · 1 error" in done.stdout

@@ -6,8 +6,6 @@ from collections.abc import Iterable
 from contextlib import suppress
 from typing import TYPE_CHECKING, Any, TextIO
 
-import msgspec
-
 from passbar import redaction
 from passbar.text import Line, inert
 
@@ -63,7 +61,7 @@ class Console:
         self._write(self._people, commands)
 
     def envelope(self, envelope: dict[str, Any]) -> None:
-        content = msgspec.json.encode(redaction.redacted(envelope))
+        content = redaction.redacted_json(envelope)
         # The same JSON, without what a runner or a terminal would obey.
         for unsafe, escaped in (
             (b"##[", rb"#\u0023["),

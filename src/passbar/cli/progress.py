@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 
 from passbar.cli.console import Console
 from passbar.engine.session import Session
+from passbar.isolation import link
 from passbar.reports import terminal
 from passbar.results import CaseResult, Results
 
@@ -34,7 +35,8 @@ class Progress:
             self._bar.stop()
 
     def began(self, address: str, target: str | None, cases: int) -> None:
-        self._console.tell([terminal.heading(address, target, cases, self._verb)])
+        if link.recovery is None:
+            self._console.tell([terminal.heading(address, target, cases, self._verb)])
         self._start_bar()
 
     def progressed(self, done: int, wanted: int) -> None:

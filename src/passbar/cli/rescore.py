@@ -27,6 +27,7 @@ def run(arguments: Namespace, console: Console) -> Outcome:
         recorded = (
             read_results(Path(arguments.results)) if arguments.results else store.read_latest(rescored=False)
         )
+        console.tell([] if arguments.results else store.later_unsaved_run(recorded))
         outputs = Outputs(session.settings, store)
         session.load()
         session.prepare()

@@ -18,6 +18,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 def run(arguments: Namespace, console: Console) -> Outcome:
     store = Store(load_project({}).root)
     results = read_results(Path(arguments.results)) if arguments.results else store.read_latest()
+    console.tell([] if arguments.results else store.later_unsaved_run(results))
     if arguments.case is not None:
         case = case_named(arguments.case, results)
         console.print(terminal.transcript_lines(case))

@@ -14,6 +14,7 @@ from passbar.engine.sources import Source
 from passbar.errors import UsageError
 from passbar.gate.fixed import FixedPlan
 from passbar.gate.plan import Plan
+from passbar.meter import UNMETERED
 from passbar.model import Case, Turn
 from passbar.results import Results
 from passbar.settings import Settings
@@ -88,5 +89,5 @@ def keep_last_failures(session: Session) -> None:
 
 def exit_code(results: Results, settings: Settings) -> int:
     if results.stopped:
-        return 130 if results.stopped.message == INTERRUPTED else 1
+        return {INTERRUPTED: 130, UNMETERED: 2}.get(results.stopped.message.partition(":")[0], 1)
     return 0 if results.gate.passed or not (settings.fail or settings.ci) else 1

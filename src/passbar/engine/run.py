@@ -84,8 +84,7 @@ class Run:
         self._runtime.user_code.before_call = self._journal.flush
         try:
             link.start_heartbeat(self._header.run_id, session.settings.timeout + _STALL_MARGIN)
-            if link.recovery is None:
-                self._observer.began(session.address, session.target_name, len(self._cases))
+            self._observer.began(session.address, session.target_name, len(self._cases))
             asyncio.run(self._main())
             link.say("patience", "inf")
             results = self._results()
@@ -180,6 +179,8 @@ class Run:
     def _results(self) -> Results:
         session, finished = self._session, self._stop is None or self._done == self._wanted > 0
         finished = finished and not (self._stop and self._plan.wanted(self._cases))
+        if refusal := self._runtime.meter.refusal:
+            self._stop, finished = refusal, False
         for entry in session.entries:
             if entry.open or (not finished and not entry.result.trials and not entry.case.skip_reason):
                 entry.result.unfinished = True

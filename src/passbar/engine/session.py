@@ -18,6 +18,7 @@ from passbar.engine.grading import Grader
 from passbar.engine.live import Hook, LiveSource
 from passbar.engine.trials import Entry, entry_for
 from passbar.errors import Problem, Stop, Trouble, UsageError
+from passbar.meter import UNMETERED
 from passbar.model import Case
 from passbar.results import CaseResult
 from passbar.runtime import Runtime
@@ -97,9 +98,7 @@ class Session:
             return
         traits = self.agent.traits
         if self.settings.budget_tokens and not traits.may_report_usage:
-            raise UsageError(
-                f"--budget-tokens cannot be kept: {self.address} reports no usage", "use --budget-calls"
-            )
+            raise UsageError(f"{UNMETERED}: {self.address} reports no usage", "use --budget-calls")
         if not traits.takes_history and (with_history := [case for case in cases if case.history]):
             message = f"the case has a history, which {self.address} cannot take"
             hint = "a Python agent needs a parameter named messages, and an http body {{messages}}"

@@ -72,9 +72,9 @@ class Importer:
         base = path.parent
         while (base / "__init__.py").exists() and base != base.parent:
             base = base.parent
-        # The root comes first, so that a file under evals/ cannot hide the project's modules.
-        _search(self._root, first=True)
-        _search(base, first=False)
+        # A file's neighbours come next after the root, as for a script; but no eval may hide a library.
+        _search(self._root, 0)
+        _search(base, len(sys.path) if "evals" in base.parts[len(self._root.parts) :] else 1)
         for module in list(sys.modules.values()):
             if isinstance(module, ModuleType) and vars(module).get("__file__") == str(path):
                 return module
@@ -88,7 +88,7 @@ class Importer:
         return module
 
     def _module(self, name: str) -> ModuleType:
-        _search(self._root, first=True)
+        _search(self._root, 0)
         with self._importing(name, None):
             try:
                 return importlib.import_module(name)
@@ -115,9 +115,9 @@ class Importer:
             raise ImportFailed(message, file=shown, line=_line_in(error, path), code="import") from error
 
 
-def _search(folder: Path, *, first: bool) -> None:
+def _search(folder: Path, position: int) -> None:
     if str(folder) not in sys.path:
-        sys.path.insert(0 if first else len(sys.path), str(folder))
+        sys.path.insert(position, str(folder))
 
 
 def _dotted(path: Path, folder: Path) -> str:

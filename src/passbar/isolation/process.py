@@ -11,6 +11,8 @@ from importlib import import_module
 from typing import IO, Any
 
 POSIX = sys.platform != "win32"
+# A fork saves starting an interpreter, but macOS's system libraries don't survive one.
+FORKS = sys.platform == "linux"
 
 # Waits on a pipe that only the owner holds, so it needs neither the owner's help nor its interpreter.
 _WATCHER = "read -r _ || kill -s KILL -- -$0"
@@ -23,12 +25,15 @@ class Group:
     def __init__(self, pid: int) -> None:
         self.pid = pid
         self._ended = False
+        self._watcher: int | None = None
         if sys.platform != "win32":
             watched, self._lifeline = os.pipe()
             streams: list[Any] = [(os.POSIX_SPAWN_DUP2, watched, 0)]
             streams += [(os.POSIX_SPAWN_OPEN, fd, os.devnull, os.O_WRONLY, 0) for fd in (1, 2)]
             command = ["sh", "-c", _WATCHER, str(pid)]
-            self._watcher = os.posix_spawn("/bin/sh", command, {}, file_actions=streams, setpgroup=0)
+            # An image without a shell loses only the watch over a `kill -9`.
+            with suppress(FileNotFoundError):
+                self._watcher = os.posix_spawn("/bin/sh", command, {}, file_actions=streams, setpgroup=0)
             os.close(watched)
 
     def terminate(self) -> None:
@@ -48,9 +53,10 @@ class Group:
         else:
             with suppress(OSError):
                 os.killpg(self.pid, signal.SIGKILL)
-            with suppress(OSError):
-                os.kill(self._watcher, signal.SIGKILL)
-                os.waitpid(self._watcher, 0)
+            if self._watcher:
+                with suppress(OSError):
+                    os.kill(self._watcher, signal.SIGKILL)
+                    os.waitpid(self._watcher, 0)
             os.close(self._lifeline)
 
 
@@ -61,8 +67,7 @@ class Child:
         self.channel, theirs = socket.socketpair()
         self._code: int | None = None
         threading = sys.modules.get("threading")
-        # A fork saves starting an interpreter, but is safe only while there is one thread.
-        can_fork = POSIX and not (threading and threading.active_count() > 1)
+        can_fork = FORKS and not (threading and threading.active_count() > 1)
         with theirs:
             pid, self._poll = (self._fork if can_fork else self._spawn)(entry, argument, theirs)
         self._group = Group(pid)
@@ -84,18 +89,16 @@ class Child:
         import subprocess
 
         home = os.path.dirname(os.path.dirname(os.path.dirname(__file__)))
+        start = marshal.dumps((entry, argument, theirs.fileno())).hex()
         child = subprocess.Popen(
-            [sys.executable, "-P", "-c", _BOOT, home],
-            stdin=subprocess.PIPE,
+            [sys.executable, "-P", "-c", _BOOT, home, start],
+            stdin=None if POSIX else subprocess.PIPE,
             pass_fds=[theirs.fileno()] if POSIX else [],
             start_new_session=True,
         )
-        assert child.stdin
-        with child.stdin:
-            if sys.platform == "win32":
-                marshal.dump((entry, argument, theirs.share(child.pid)), child.stdin)
-            else:
-                marshal.dump((entry, argument, theirs.fileno()), child.stdin)
+        if sys.platform == "win32":
+            with child.stdin:
+                child.stdin.write(theirs.share(child.pid))
         return child.pid, lambda wait: child.wait() if wait else child.poll()
 
     def exit_code(self) -> int | None:
@@ -124,9 +127,9 @@ class Child:
 
 def boot() -> None:
     """Where a spawned child begins."""
-    entry, argument, handle = marshal.load(sys.stdin.buffer)
+    entry, argument, handle = marshal.loads(bytes.fromhex(sys.argv.pop()))
     if sys.platform == "win32":
-        _enter(entry, argument, socket.fromshare(handle))
+        _enter(entry, argument, socket.fromshare(sys.stdin.buffer.read()))
     else:
         os.set_inheritable(handle, False)
         _enter(entry, argument, socket.socket(fileno=handle))

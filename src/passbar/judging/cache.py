@@ -49,7 +49,7 @@ class VerdictCache:
         return None
 
     def put(self, key: str, score: Score) -> None:
-        row = [key, msgspec.json.encode(redaction.redacted(score)), self._today]
+        row = [key, redaction.redacted_json(score), self._today]
         with suppress(sqlite3.Error):
             self._database.execute("replace into verdicts values (?, ?, ?)", row)
 
