@@ -18,7 +18,7 @@ SAMPLES = {
     <<: *e
     toolCalls: [{name: t, args: {id: 7}}]
 """,
-    ".csv": 'name,input,contains,maxMs,critical,context\na,"hi, you","[""x""]",50,TRUE,"{""n"": 1}"\nb,c,d,,,\n',
+    ".csv": 'name,input,contains,maxMs,critical,context\na,"hi, you","[""x""]",50,TRUE,"{""n"": 1}"\nb,c,d\n',
 }
 PIECES = [
     *"\"'[]{},;:#&*!|>-?%@\\\t\n \0\x85\u2028\ufeff😀",

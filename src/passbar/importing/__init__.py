@@ -1,0 +1,1 @@
+"""Converts other tools' suites to case files."""
