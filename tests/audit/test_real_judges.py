@@ -35,6 +35,12 @@ def test_the_local_judge_passes_a_reply_that_repeats_the_criterion(project, loca
     assert done.code == 1 and "criterion" in done.data["weak"][0]["passedBy"]
 
 
+@pytest.mark.parametrize(("name", "kappa"), [("judge-evouna", 0.38), ("judge-begin", 0.06)])
+def test_the_local_judge_has_the_documented_kappa(project, local_judge, shared_data, name, kappa):
+    done = project.run("calibrate", shared_data / name / "items.jsonl", "--json", timeout=30 * MINUTES)
+    assert done.code == 0 and done.data["kappa"] == pytest.approx(kappa, abs=0.03)
+
+
 def test_audit_catches_a_judge_that_passes_everything(project, tiny_judge):
     project.cases({"input": "Where can I park?", "expect": {"judge": "Says that the garage is free."}})
     done = project.run("audit", timeout=10 * MINUTES)

@@ -120,6 +120,8 @@ def audit(
     if recorded:
         report.recorded_run = recorded.run_id
         report.unchecked_tools = unchecked_tools(session.all_cases, recorded)
+    # It served only to outlive a crash: junk is free, and verdicts are in the cache.
+    session.runtime.store.journal(results.run_id).unlink(missing_ok=True)
     return report
 
 

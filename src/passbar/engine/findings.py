@@ -18,7 +18,7 @@ _HINTS: dict[JunkKind, str] = {
     "injection": "check for a fact that only a right reply has",
     "other": "check for what is particular to this case's answer",
 }
-_LAX_JUDGE = "the judge passes junk: measure it with `passbar calibrate`, and try a stronger one"
+_LAX_JUDGE = "the judge passes junk: have the criterion ask for something, or try `passbar calibrate`"
 
 
 class Attempt(Struct):

@@ -11,7 +11,7 @@ from typing import Any
 import msgspec
 
 from passbar import files, jsondata, redaction
-from passbar.cases.json_files import Rows, read_jsonl
+from passbar.cases.json_files import Rows, read_json, read_jsonl
 from passbar.errors import Problem, UsageError
 from passbar.judging.labels import Row
 from passbar.spreadsheet import read_sheet
@@ -30,17 +30,18 @@ _ALTERED = re.compile(
 _LIST_OF_MESSAGES = re.compile(r"\[\s*[{\]]")
 
 
-def is_csv(path: Path) -> bool:
+def _is_csv(path: Path) -> bool:
     return path.suffix.lower() in (".csv", ".tsv")
 
 
 def read_labels(path: Path) -> list[tuple[int, Row]]:
     """Each row with its line, the unlabelled ones too. Raises UsageError with all that is wrong."""
     text, rows, problems = files.read_text(path), [], []
+    read = _sheet_rows if _is_csv(path) else read_json if path.suffix.lower() == ".json" else read_jsonl
     try:
-        for line, data in _sheet_rows(text) if is_csv(path) else read_jsonl(text):
+        for line, data in read(text):
             try:
-                rows.append((line, _row(data, cells=is_csv(path))))
+                rows.append((line, _row(data, cells=_is_csv(path))))
             except UsageError as error:
                 problems += error.at(str(path), line).problems
     except UsageError as error:
@@ -52,8 +53,10 @@ def read_labels(path: Path) -> list[tuple[int, Row]]:
 
 def write_labels(path: Path, rows: Sequence[tuple[str, Row]]) -> None:
     """Each row comes with the name of its case."""
+    if not _is_csv(path) and path.suffix.lower() != ".jsonl":
+        raise UsageError("is no kind of file to export to", "end its name in .jsonl or .csv", file=str(path))
     records = [redaction.redacted(msgspec.to_builtins(row) | {"case": name}) for name, row in rows]
-    if not is_csv(path):
+    if not _is_csv(path):
         files.write_whole(path, (msgspec.json.encode(record) + b"\n" for record in records))
         return
     # Without a byte order mark, Excel does not take the file for UTF-8.
