@@ -266,6 +266,15 @@ def test_streams(project, serve):
     assert project.eval("short", "dropped").statuses == {"short": "pass", "dropped": "error"}
 
 
+def test_a_stream_with_the_wrong_content_type(project, serve):
+    url = serve(lambda seen: web.Response(text="data: hi\n\ndata: [DONE]\n\n")).url
+    events = """[targets.main.events]\ntext = "raw != '[DONE]' && raw"\nend = "raw == '[DONE]'"\n"""
+    configure(project, "http", events, url=url)
+    assert 'set events.format = "sse"' in project.run("invoke", "hi").err
+    configure(project, "http", events + 'format = "sse"', url=url)
+    assert project.run("invoke", "hi", "--json").data["reply"] == "hi"
+
+
 def test_an_endless_stream_is_refused(project, serve):
     async def handler(seen):
         response = web.StreamResponse()

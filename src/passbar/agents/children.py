@@ -70,9 +70,13 @@ class Program(asyncio.SubprocessProtocol):
     def has_ended(self) -> bool:
         return self._drained.is_set() or bool(self._transport.get_returncode())
 
+    async def wait(self, seconds: float) -> None:
+        """Until it has ended, or the time is up."""
+        await _wait(self._drained, seconds)
+
     async def last_words(self) -> str:
         """How it ended, if it has, and its last output."""
-        await _wait(self._drained, 0.5)
+        await self.wait(0.5)
         code = self._transport.get_returncode()
         ending = "" if code is None else f" (exit code {code})" if code >= 0 else f" (signal {-code})"
         text = redact(self._log.decode(errors="replace")).strip()[-_SHOWN_CHARACTERS:]
@@ -85,7 +89,7 @@ class Program(asyncio.SubprocessProtocol):
             self.input.close()
             if signal:
                 self._group.terminate()
-            await _wait(self._drained, grace)
+            await self.wait(grace)
         finally:
             self._group.kill()
             try:

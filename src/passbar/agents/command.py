@@ -3,6 +3,7 @@
 import asyncio
 import shlex
 from collections import deque
+from time import monotonic
 from typing import Annotated
 
 import msgspec
@@ -23,8 +24,8 @@ from passbar.settings import TargetSettings
 from passbar.text import excerpt
 
 _GRACE_SECONDS = 1.0
-# With no answer yet from any of them, this many programs that end mean that it cannot start.
-_SILENT_ENDS = 3
+_LONGEST_START_SECONDS = 30
+_LOGS = "logs belong on standard error"
 
 
 class CommandSettings(TargetSettings, frozen=True, kw_only=True):
@@ -62,9 +63,7 @@ class _Process:
     def _check_quiet(self) -> None:
         # A spare line would be taken for the next turn's answer.
         if self._lines:
-            raise Trouble(
-                "agent", f"the program wrote more than one line for a turn: {excerpt(self._lines[0])}"
-            )
+            raise Trouble("agent", f"the program wrote a spare line ({_LOGS}): {excerpt(self._lines[0])}")
 
     @property
     def is_idle(self) -> bool:
@@ -82,7 +81,9 @@ class _Process:
 class CommandAgent(BaseAgent):
     def __init__(self, settings: CommandSettings, runtime: Runtime) -> None:
         self.traits = Traits(address=shlex.join(settings.command))
-        self.silent_ends: int | None = 0
+        self.can_start = False
+        self._probing = asyncio.Lock()
+        self._stop: Stop | None = None
         self._settings = settings
         self._runtime = runtime
         self._idle: list[_Process] = []
@@ -95,6 +96,22 @@ class CommandAgent(BaseAgent):
 
     async def stop(self) -> None:
         await asyncio.gather(*(process.program.end(_GRACE_SECONDS) for process in self._idle))
+
+    async def stop_unless_it_starts(self, lived: float) -> None:
+        """A program ended after `lived` seconds. If it does so with no request too, no case is to blame."""
+        async with self._probing:
+            if not (self.can_start or self._stop):
+                program = (await self.acquire()).program
+                try:
+                    await program.wait(min(2 * lived + 1, _LONGEST_START_SECONDS))
+                    if program.has_ended:
+                        why = f"the program ends before it has a request{await program.last_words()}"
+                        self._stop = Stop("agent", f"the agent cannot be reached: {why}")
+                    self.can_start = not program.has_ended
+                finally:
+                    await program.end(0)
+        if self._stop:
+            raise self._stop
 
     async def acquire(self) -> _Process:
         while self._idle:
@@ -139,12 +156,14 @@ class CommandConversation(BaseConversation):
             raise Trouble("agent", "the program did not answer an earlier turn")
         with clock.paused():
             process = self._process = self._process or await self._agent.acquire()
-        self._in_step = False
+        self._in_step, asked_at = False, monotonic()
         line = await process.ask(msgspec.json.encode(request | self.opening.headers))
         if line is None:
             with clock.paused():
-                raise self._ended(await process.program.last_words())
-        self._agent.silent_ends = None
+                await self._agent.stop_unless_it_starts(monotonic() - asked_at)
+                words = await process.program.last_words()
+            raise Trouble("agent", f"the program ended without answering{words}")
+        self._agent.can_start = True
         try:
             reply = read_reply(_answer(line))
         except AgentError:
@@ -154,18 +173,10 @@ class CommandConversation(BaseConversation):
         self.answered(reply)
         return reply
 
-    def _ended(self, words: str) -> Exception:
-        agent, message = self._agent, f"the program ended without answering{words}"
-        if agent.silent_ends is not None:
-            agent.silent_ends += 1
-            if agent.silent_ends >= _SILENT_ENDS:
-                return Stop("agent", f"the agent cannot be reached: {message}")
-        return Trouble("agent", message)
-
 
 def _answer(line: str) -> object:
     try:
         return jsondata.parse(line)
     except ValueError as error:
-        why = error if isinstance(error, jsondata.TooDeep) else "not JSON (logs belong on standard error)"
+        why = error if isinstance(error, jsondata.TooDeep) else f"not JSON ({_LOGS})"
         raise Trouble("agent", f"the program's answer is {why}: {excerpt(line)}") from None

@@ -101,4 +101,6 @@ async def read_events(
         raise Trouble("agent", f"the agent's stream stopped before its first event: {shown}")
     if needs_end and not ended:
         seen = f"{plural(count, 'event')}; the last was {last.name}: {excerpt(last.data)}"
+        if framing == "ndjson" and start.startswith((b"data:", b"event:")):
+            seen += '; it looks like SSE, so set events.format = "sse"'
         raise Trouble("agent", f"the agent's stream stopped before its end, after {seen}")
