@@ -47,6 +47,13 @@ def test_noise_is_listed_but_not_as_a_failure():
     assert "| `flaky` | ⚠️ noise (2/3 passed) |" in report
 
 
+def test_when_only_the_suite_dropped_the_cases_that_fell_most_are_explained():
+    fallen = case("some", "fail", "pass", standing="dropped"), case("all", "fail", "fail", standing="dropped")
+    report = markdown.render([results(*fallen, reasons=["the suite dropped"])])
+    assert re.findall(r"\*\*`(\w+)`\*\* ⚠️ dropped", report) == ["all", "some"]
+    assert "other case" not in report
+
+
 def test_runs_are_side_by_side_and_matched_by_id():
     before = results(case("basic-1", trial(reply="Old words"), id="d1"), case("gone", "pass"), target="old")
     after = results(case("basic-2", trial("fail", "New words"), id="d1"), target="new")

@@ -30,8 +30,6 @@ def percent(share: float) -> str:
 def _key_figures(run: Results) -> Iterator[tuple[str, str]]:
     summary = run.summary
     yield "Cases passed", f"{summary.passed:,}/{summary.total:,}"
-    if run.gate.baseline and (suite := run.gate.baseline.suite):
-        yield "Baseline → now", f"{percent(suite.before)} → {percent(suite.now)}"
     yield "Trials", f"{summary.trials:,}"
     if (k := max(summary.pass_k, key=int, default="1")) != "1":
         yield f"pass^{k}", percent(summary.pass_k[k])

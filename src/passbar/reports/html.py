@@ -11,7 +11,7 @@ from typing import Any
 
 from passbar import jsondata
 from passbar.reports import html_data, wording
-from passbar.reports.outcomes import explanation, headline, is_blamed, lined_up, outcome, reasons, remarks
+from passbar.reports.outcomes import culprits, explanation, headline, lined_up, outcome, reasons, remarks
 from passbar.results import Results
 from passbar.text import excerpt, inert, visible
 
@@ -54,11 +54,12 @@ def _embedded(data: Any) -> str:
     return jsondata.dumps(_spelled_out(data)).replace("<", r"\u003c").replace("##", r"#\u0023")
 
 
-def _culprits(results: Results) -> str:
+def _culprit_links(results: Results) -> str:
     """Links to the first cases that turned the gate red."""
-    red = [(index, case) for index, case in enumerate(results.cases) if is_blamed(case)]
+    red = culprits(results)
     items = []
-    for index, case in red[:CULPRITS_SHOWN]:
+    for index in red[:CULPRITS_SHOWN]:
+        case = results.cases[index]
         tone, word = outcome(case)
         why = "".join(f"<p>{_text(excerpt(line))}</p>" for line in explanation(case)[:2])
         title = f'<b>{_text(case.name)}</b><span class="badge {tone}">{word}</span>'
@@ -80,9 +81,9 @@ def render(runs: Sequence[Results]) -> str:
         tone="pass" if last.gate.passed else "fail",
         headline=headline(last),
         reasons=_items(reasons(last)),
-        summary=" · ".join(f"<span>{_text(part)}</span>" for part in wording.summary_line(last).split(" · ")),
+        summary="<span>" + _text(wording.summary_line(last)).replace(" · ", " ·</span> <span>") + "</span>",
         notes=_items(remarks(last)),
-        culprits=_culprits(last),
+        culprits=_culprit_links(last),
         overview=_embedded(html_data.overview(runs, rows)),
         transcripts="\n".join(_embedded(html_data.transcripts(row)) for row in rows),
     )

@@ -11,9 +11,9 @@ from passbar.reports import figures, wording
 from passbar.reports.outcomes import (
     Row,
     conversation,
+    culprits,
     explanation,
     headline,
-    is_blamed,
     lined_up,
     outcome,
     reasons,
@@ -34,7 +34,7 @@ _WORD = re.compile(r"(?<!\S)`[^`]+`[.,;:]?(?!\S)|\S+")
 _HARMLESS_WORD = re.compile(
     r"""
     `[^`]+`[.,;:]?             # already code
-    | [·–→]
+    | [·–]
     | (?=.*\w) (?!www\.) [("']?
       (?: [^\W_] | [-+/%'^–] | (?<=[^\W_])_(?=[^\W_]) | [.,](?=\d) )+
       [)"']? [.,;:]?
@@ -90,7 +90,7 @@ def _label(case: CaseResult) -> str:
     return f"{_MARKS[tone]} {word}" + (f" ({share})" if (share := tally(case)) else "")
 
 
-def _red_case(case: CaseResult) -> str:
+def _in_full(case: CaseResult) -> str:
     why = [excerpt(line, 400) for line in explanation(case)[:LINES_PER_CASE]]
     title = f"**{_code(case.name)}** {_label(case)} · {_code(f'{case.file}:{case.line}')}"
     return f"{title}\n\n{_block([*why, *conversation(case)])}"
@@ -101,9 +101,12 @@ def _folded(title: str, body: str) -> str:
 
 
 def _cases(results: Results) -> Iterator[str]:
-    if red := [case for case in results.cases if is_blamed(case)]:
-        yield _as_many_as_fit(map(_red_case, red), len(red), "\n\n")
-    if rest := [case for case in results.cases if outcome(case).tone in ("tolerated", "skipped")]:
+    first = culprits(results)
+    yield _as_many_as_fit((_in_full(results.cases[n]) for n in first), len(first), "\n\n")
+    shown = set(first)
+    if rest := [
+        case for n, case in enumerate(results.cases) if n not in shown and outcome(case).tone != "pass"
+    ]:
         rows = (_table_row([_code(c.name), _label(c), _code("; ".join(explanation(c)))]) for c in rest)
         table = f"{_table_head('Case', 'Outcome', 'Why')}\n{_as_many_as_fit(rows, len(rest))}"
         yield _folded(f"{plural(len(rest), 'other case')} did not pass", table)

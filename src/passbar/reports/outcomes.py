@@ -39,6 +39,18 @@ def is_blamed(case: CaseResult) -> bool:
     return outcome(case).tone in ("fail", "error")
 
 
+def culprits(results: Results) -> list[int]:
+    """The positions of the cases to read first: the red ones, or else those that fell with the suite."""
+    cases = results.cases
+    fallen = [n for n, case in enumerate(cases) if case.standing == "dropped" and not results.gate.passed]
+    fallen.sort(key=lambda n: _passes(cases[n]) / len(cases[n].trials))
+    return [n for n, case in enumerate(cases) if is_blamed(case)] or fallen
+
+
+def _passes(case: CaseResult) -> int:
+    return sum(trial.status == "pass" for trial in case.trials)
+
+
 def headline(results: Results) -> str:
     return "Gate passed" if results.gate.passed else "Gate failed"
 
@@ -83,14 +95,13 @@ def conversation(case: CaseResult) -> list[str]:
         if turn.tool_calls:
             lines.append(f"tools: {excerpt(listing([call.name for call in turn.tool_calls]), 300)}")
         if has_reply(turn):
-            lines.append(f"agent: {excerpt(turn.reply, 600)}")
+            lines.append(f"agent: {excerpt(turn.reply, 600) or '(no text)'}")
     return lines
 
 
 def tally(case: CaseResult) -> str:
     """Such as "3/5 passed", for a case with several trials."""
-    passed = sum(trial.status == "pass" for trial in case.trials)
-    return f"{passed}/{len(case.trials)} passed" if len(case.trials) > 1 else ""
+    return f"{_passes(case)}/{len(case.trials)} passed" if len(case.trials) > 1 else ""
 
 
 def run_names(runs: Sequence[Results]) -> list[str]:

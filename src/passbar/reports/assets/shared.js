@@ -6,7 +6,7 @@ const several = runs.length > 1;
 const TONES = {
   fail: { word: "failed", mark: "✗" },
   error: { word: "error", mark: "!" },
-  tolerated: { word: "failed, not blocking", mark: "~" },
+  tolerated: { word: "failed, not blocking by itself", mark: "~" },
   skipped: { word: "skipped", mark: "–" },
   pass: { word: "passed", mark: "✓" },
 };
