@@ -211,6 +211,7 @@ def test_streams(project, serve):
             piece(index=1, function={"arguments": ": 2}"}),
             ("result", {"id": "b", "error": "no"}),
             ("result", {"name": "f", "result": 3}),
+            piece(id="b", name="f", args={"n": 2}),
             piece(id="a", name="g"),
             ("token", "done"),
             ("end", ""),

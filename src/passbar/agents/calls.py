@@ -38,9 +38,12 @@ class CallLog:
         return None if call_id is None else self._by_id.get(str(call_id))
 
     def begin(self, call_id: Any, name: str, arguments: Any = None) -> Call:
-        """A call, or more about the open one with this id and name: servers do use an id twice."""
+        """A new call, or the known one with this id. Servers repeat a call, and also use an id twice."""
         call = self.get(call_id)
-        if call is None or call.name != name or call.answered or _differ(call, arguments):
+        is_same = call is not None and call.name == name and not _differ(call, arguments)
+        if call and is_same and call.answered and arguments not in (None, ""):
+            return call
+        if call is None or not is_same or call.answered:
             call = Call(name)
             self._by_name[name].append(call)
             if call_id is not None:

@@ -92,8 +92,9 @@ class Collector:
             return
         read = read_tool_call(fields)
         call = self._calls.begin(call_id, read.name, piece if isinstance(piece, str) else read.arguments)
-        call.result, call.error, call.approval = read.result, read.error, read.approval
-        call.answered = read.result is not None or read.error is not None
+        if not call.answered:
+            call.result, call.error, call.approval = read.result, read.error, read.approval
+            call.answered = read.result is not None or read.error is not None
 
     def _add_result(self, fields: Any) -> None:
         if not isinstance(fields, dict) or not isinstance(fields.get("name"), str | None):
