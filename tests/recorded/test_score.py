@@ -43,6 +43,7 @@ def test_checks_and_exit_codes(project):
     done = score(project, "--out", "all.json", expect={"regex": "/^hello/i"}, overall={"noTool": "wipe"})
     assert (done.code, done.statuses) == (1, {"log.jsonl:1": "fail"})
     assert done.data["checks"] == {"regex": {"fail": 1, "pass": 1}, "overall noTool": {"pass": 2}}
+    assert "no conversation has a call of wipe" in done.data["gate"]["notes"][0]
     saved = project.run("show", "--results", "all.json", "--json")
     assert saved.statuses == {"log.jsonl:1": "fail", "log.jsonl:2": "pass"}
     assert score(project, "--no-fail", always={"noTool": "refund"}).code == 0

@@ -123,13 +123,15 @@ def test_a_trace_of_http_spans_alone_shows_no_absence(project, traced):
 
 
 def test_a_span_that_comes_after_its_turn_was_scored_fails_the_gate(project, traced):
-    def script(text, top):
-        return (
-            [(0, [span(1, top)]), (2, [span(2, 1, tool("wipe"))])] if text == "a" else [(3, [span(1, top)])]
-        )
+    tops = []
 
-    traced(script, case("a", noTool="wipe"), case("b", contains="ok"))
-    done = project.eval()
+    def script(text, top):
+        tops.append(top)
+        # The second conversation's export brings a span of the first.
+        return [(0, [span(1, top), *(span(2, earlier, tool("wipe")) for earlier in tops[:-1])])]
+
+    traced(script, case("a", noTool="wipe"), case("b", noTool="wipe"))
+    done = project.eval("--concurrency", "1")
     assert done.code == 1
     assert "raise trace_wait" in " ".join(done.data["gate"]["notes"])
 

@@ -155,7 +155,9 @@ class Scoring:
 
     def _gate(self, figures: Figures, traffic: Traffic) -> Gate:
         failed, errors = self._statuses["fail"], self._statuses["error"]
-        names_tools = self._checks is not None and any(scorer.tools for scorer in self._checks.scorers)
+        scorers = self._checks.scorers if self._checks else []
+        named = dict.fromkeys(tool for scorer in scorers for tool in scorer.tools)
+        unseen = [tool for tool in named if tool not in figures.tools]
         reasons = {
             f"the run is unfinished: {self._stop}": self._stop,
             f"{plural(failed, 'conversation')} failed": failed,
@@ -167,9 +169,8 @@ class Scoring:
                 traffic.other_traces
             ),
             f"{plural(self._flawed, 'recording')} had spans or the answer missing": self._flawed,
-            "no conversation has a tool call: make sure that they are recorded": (
-                names_tools and not figures.tool_calls.calls
-            ),
+            f"no conversation has a call of {listing(unseen)}: a check on a misspelt or unlogged tool "
+            "sees no calls either": unseen,
         }
         said = [note for note, holds in notes.items() if holds] + list(self._session.runtime.notes)
         return Gate(not any(reasons.values()), [why for why, holds in reasons.items() if holds], [], said)
