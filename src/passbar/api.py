@@ -20,7 +20,6 @@ from passbar.cases.authoring import (
     raises,
     regex,
     rubric,
-    tool,
     tool_calls,
     uses_tool,
 )
@@ -32,6 +31,7 @@ from passbar.model import Reply, Scorer, ToolCall, Usage
 from passbar.results import Results
 from passbar.scorers.context import AgentRunOutput
 from passbar.scorers.custom import AnalyzeContext
+from passbar.tool_api import tool
 
 __all__ = [
     "AgentRunOutput",

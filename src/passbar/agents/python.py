@@ -1,24 +1,28 @@
-"""The `python` target: a function, a generator of text or a class, called in this process."""
+"""The `python` target: a function, a generator of text, a class or a framework's agent, in this process."""
 
 import inspect
 from collections.abc import Callable
 from functools import partial
 from typing import Any
 
-from passbar.agents.base import BaseAgent, BaseConversation
+from passbar.agents.base import approval_word
+from passbar.agents.frameworks.target import framework_agent
+from passbar.agents.in_process import InProcessAgent, InProcessConversation
+from passbar.agents.observing.decorator import Declared
 from passbar.agents.protocol import Agent, Opening, Traits
 from passbar.clock import Clock
 from passbar.config import Target
-from passbar.errors import AgentError, Stop, Trouble, UsageError
+from passbar.errors import Stop, Trouble, UsageError
+from passbar.isolation import link
 from passbar.isolation.imports import ImportFailed
-from passbar.isolation.usercode import Raised, UserCode, is_async
+from passbar.isolation.usercode import is_async
 from passbar.model import Reply
 from passbar.replies import check_size, read_reply
 from passbar.runtime import Runtime
 from passbar.settings import TargetSettings
 from passbar.validation import Text
 
-_FILLED = ("messages", "conversation_id", "context")
+_FILLED = ("messages", "conversation_id", "context", "approval")
 
 
 class PythonSettings(TargetSettings, frozen=True, kw_only=True):
@@ -27,11 +31,13 @@ class PythonSettings(TargetSettings, frozen=True, kw_only=True):
 
 def build(target: Target, runtime: Runtime) -> Agent:
     address = target.settings(PythonSettings).agent
+    # The command's process holds no other agent, so all its decorated tools are this one's.
+    tools_before = 0 if link.is_supervised() else Declared.so_far
     try:
         agent = runtime.importer.reference(address) if target.agent is None else target.agent
     except ImportFailed as error:
         raise Stop("agent", f"the agent cannot be reached: {error}") from None
-    return PythonAgent(agent, address, runtime.user_code)
+    return framework_agent(agent, address, runtime) or PythonAgent(agent, address, runtime, tools_before)
 
 
 class _Shape:
@@ -56,7 +62,7 @@ class _Shape:
                 )
         self.takes_messages = "messages" in (*self.named, self.first and self.first.name)
 
-    def bind(self, function: Callable[..., Any], text: str, talk: BaseConversation) -> Callable[[], Any]:
+    def bind(self, function: Callable[..., Any], text: str, talk: "PythonConversation") -> Callable[[], Any]:
         values = {name: _filled(name, talk) for name in self.named}
         if self.first is None:
             return partial(function, **values)
@@ -66,14 +72,23 @@ class _Shape:
         return partial(function, first, **values)
 
 
-def _filled(name: str, talk: BaseConversation) -> Any:
-    return [dict(message) for message in talk.messages] if name == "messages" else getattr(talk.opening, name)
+def _filled(name: str, talk: "PythonConversation") -> Any:
+    if name == "messages":
+        return [dict(message) for message in talk.messages]
+    return talk.approval if name == "approval" else getattr(talk.opening, name)
 
 
-class PythonAgent(BaseAgent):
-    def __init__(self, agent: Any, address: str, user_code: UserCode) -> None:
+class PythonAgent(InProcessAgent):
+    def __init__(self, agent: Any, address: str, runtime: Runtime, tools_before: int) -> None:
+        """`tools_before` counts the process's decorated tools that may be another agent's."""
+        super().__init__(runtime)
         self.agent = agent
-        self.user_code = user_code
+        self._tools_before = tools_before
+        self._has_earlier_tools = False
+        if tools_before:
+            from passbar.agents.observing.reach import reaches_a_tool
+
+            self._has_earlier_tools = reaches_a_tool(agent)
         self.constructor = _Shape(agent, address, takes_text=False) if inspect.isclass(agent) else None
         send = getattr(agent, "send", None) if self.constructor else agent
         if not callable(send):
@@ -86,13 +101,19 @@ class PythonAgent(BaseAgent):
         )
         self.traits = Traits(address=address, takes_history=takes_history)
 
+    @property
+    def shows_all_calls(self) -> bool:
+        return self._has_earlier_tools or Declared.so_far > self._tools_before
+
     def open(self, opening: Opening) -> "PythonConversation":
         return PythonConversation(self, opening)
 
 
-class PythonConversation(BaseConversation):
+class PythonConversation(InProcessConversation):
+    approval: str | None = None
+
     def __init__(self, agent: PythonAgent, opening: Opening) -> None:
-        super().__init__(opening)
+        super().__init__(agent, opening)
         self._agent = agent
         self._send: Any = None if agent.constructor else agent.agent
         self._make = agent.constructor and agent.constructor.bind(agent.agent, "", self)
@@ -101,17 +122,27 @@ class PythonConversation(BaseConversation):
 
     async def send(self, text: str, clock: Clock) -> Reply:
         self.said("user", text)
+        self._text, self.approval = text, None
+        return await self.observed(self._call(text, clock))
+
+    async def decide(self, approve: bool, clock: Clock) -> Reply:
+        if "approval" not in self._agent.shape.named:
+            raise Trouble(
+                "harness", "to be told the answer to its pause, the agent needs a parameter named approval"
+            )
+        self.approval = approval_word(approve)
+        return await self.observed(self._call(self._text, clock))
+
+    async def _call(self, text: str, clock: Clock) -> Reply:
         user_code = self._agent.user_code
-        try:
-            if self._agent.is_async:
-                reply = await user_code.call_async(partial(self._answer_async, text), clock)
-            else:
-                reply = await user_code.call_sync(partial(self._answer, text), clock, self._thread)
-                if not isinstance(reply, Reply):
-                    reply = await user_code.call_async(partial(_awaited, reply), clock)
-        except Raised as raised:
-            raise agent_trouble(raised) from None
-        self.said("assistant", reply.text)
+        reply: Reply
+        if self._agent.is_async:
+            reply = await user_code.call_async(partial(self.recorded_async, self._answer_async, text), clock)
+        else:
+            reply = await user_code.call_sync(partial(self.recorded, self._answer, text), clock, self._thread)
+            if not isinstance(reply, Reply):
+                reply = await user_code.call_async(partial(self.recorded_async, _awaited, reply), clock)
+        self.answered(reply)
         return reply
 
     def _answer(self, text: str) -> Any:
@@ -132,6 +163,7 @@ class PythonConversation(BaseConversation):
         return await _awaited(self._answer(text))
 
     async def close(self) -> None:
+        await super().close()
         if self._thread:
             self._thread.close()
 
@@ -163,14 +195,3 @@ class _Pieces:
 
     def reply(self) -> Reply:
         return read_reply("".join(self._pieces))
-
-
-def agent_trouble(raised: Raised) -> Trouble:
-    """Only an ordinary exception is the agent's own error, which `raises` may expect."""
-    error = raised.error
-    if isinstance(error, Trouble):
-        return error
-    if not isinstance(error, Exception):
-        return Trouble("agent", f"the agent {raised}" if isinstance(error, SystemExit) else str(raised))
-    status = getattr(error, "status_code", None)
-    return AgentError(str(raised), status=status if isinstance(status, int) else None)

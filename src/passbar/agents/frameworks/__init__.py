@@ -1,0 +1,1 @@
+"""Agents of openai-agents, pydantic-ai and LangGraph, run as they stand."""

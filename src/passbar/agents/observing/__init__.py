@@ -1,0 +1,1 @@
+"""Sees the tool calls and usage of an agent in this process, and keeps its traces from vendors."""

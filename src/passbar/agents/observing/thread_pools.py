@@ -1,0 +1,26 @@
+"""A job given to a thread pool, or to `run_in_executor`, belongs to the conversation that gave it."""
+
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any
+
+from passbar.agents.observing.recording import current, owner
+from passbar.agents.observing.watch import Patches
+
+
+def install(patches: Patches) -> None:
+    original = ThreadPoolExecutor.submit
+
+    def submit(pool: ThreadPoolExecutor, job: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
+        giver = owner()
+
+        def run() -> Any:
+            token = current.set(giver)
+            try:
+                return job(*args, **kwargs)
+            finally:
+                current.reset(token)
+
+        return original(pool, run)
+
+    patches.set(ThreadPoolExecutor, "submit", submit)
