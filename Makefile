@@ -7,6 +7,7 @@ demo: .venv/.core
 	cd examples/support && ../../.venv/bin/passbar eval
 
 test: .venv/.dev
+	.venv/bin/python -m compileall -q src
 	.venv/bin/pytest -q -n auto -m "not slow"
 
 test-slow: .venv/.dev

@@ -25,6 +25,8 @@ def own_environment():
             or name in ("CI", "NO_COLOR")
         ):
             del os.environ[name]
+    # A file that a test rewrites within the second would otherwise run from stale bytecode.
+    os.environ["PYTHONDONTWRITEBYTECODE"] = "1"
     yield
     os.environ.clear()
     os.environ.update(before)

@@ -60,7 +60,7 @@ class Score(Struct, frozen=True, gc=False):
     forbidden: bool = False
 
 
-class Scorer(Struct, frozen=True, kw_only=True, omit_defaults=True, tag=True):
+class Scorer(Struct, frozen=True, kw_only=True, omit_defaults=True, tag=True, gc=False):
     """A check. Its class name and fields are its fingerprint in baselines, so keep them stable."""
 
     name: str
@@ -105,7 +105,7 @@ class Message(Struct, frozen=True, forbid_unknown_fields=True, gc=False):
     text: str
 
 
-class Turn(Struct, frozen=True, omit_defaults=True):
+class Turn(Struct, frozen=True, omit_defaults=True, gc=False):
     text: str
     scorers: tuple[Scorer, ...] = ()
     approval: Literal["approve", "reject"] | None = None
@@ -117,7 +117,7 @@ class Simulation(Struct, frozen=True, omit_defaults=True):
     max_turns: int = 10
 
 
-class Case(Struct, frozen=True):
+class Case(Struct, frozen=True, gc=False):
     """A conversation and its checks. `expect` joins the last turn's scorers, or `overall` if simulated."""
 
     name: str

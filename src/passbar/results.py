@@ -75,8 +75,11 @@ class Trial(Record):
 
     @property
     def ms(self) -> int | None:
-        times = [turn.ms for turn in self.turns if turn.ms is not None and not turn.from_run]
-        return sum(times) if times else None
+        total = None
+        for turn in self.turns:
+            if turn.ms is not None and not turn.from_run:
+                total = (total or 0) + turn.ms
+        return total
 
 
 class CaseResult(Record):

@@ -143,3 +143,10 @@ def test_a_crash_is_survived_where_children_are_spawned_and_not_forked(project):
     command = [sys.executable, "-c", main, "eval", "--agent", "agent.py:sync"]
     done = subprocess.run(command, cwd=project.root, capture_output=True, text=True)
     assert done.returncode == 1 and "1/2 passed · 1 error" in done.stdout
+
+
+def test_without_a_supervisor_a_hard_exit_is_not_green(project):
+    project.write("agent.py", AGENT)
+    project.cases({"input": "_exit", "expect": CHECK})
+    command = [sys.executable, "-c", "import passbar; passbar.evaluate(agent='agent.py:sync')"]
+    assert subprocess.run(command, cwd=project.root).returncode == 1

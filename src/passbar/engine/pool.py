@@ -15,6 +15,9 @@ from passbar.results import Fault, Trial
 from passbar.runtime import Runtime
 
 _MOST_VACATED = 256
+# Trials wait for regexes off their slots, so that many go to the matcher at once.
+_MOST_UNSCORED = 500
+_REGEX_LINGER = 0.002
 
 
 class Pool:
@@ -35,7 +38,8 @@ class Pool:
         self._journal = journal
         self._done = done
         self._by_lock: dict[str, deque[Job]] = {}
-        self._vacated = 0
+        self._vacated = self._unscored = 0
+        runtime.regexes.linger = _REGEX_LINGER
         self._lonely: deque[Job] = deque()
         # Bounds the replies that wait for the judge, so that a broken one is found before all are paid for.
         self._backlog = asyncio.Semaphore(2 * runtime.settings.concurrency)
@@ -109,9 +113,12 @@ class Pool:
         except (Stop, Disturbed) as interruption:
             self._interrupted(job, interruption)
             return
+        self._unscored += 1
         if tasks and entry.may_judge:
             await self._backlog.acquire()
             tasks.create_task(self._score(job, trial)).add_done_callback(lambda _: self._backlog.release())
+        elif tasks and self._runtime.regexes.in_use and self._unscored < _MOST_UNSCORED:
+            tasks.create_task(self._score(job, trial))
         else:
             await self._score(job, trial)
 
@@ -122,6 +129,7 @@ class Pool:
             self._interrupted(job, interruption)
         else:
             self._done(job, job.scored(trial))
+        self._unscored -= 1
 
     def _delayed_by(self, job: Job, trial: Trial) -> str | None:
         """Who held the event loop, if that may be why this trial is over a `maxMs`."""

@@ -85,7 +85,8 @@ class Run:
         try:
             link.start_heartbeat(self._header.run_id, session.settings.timeout + _STALL_MARGIN)
             self._observer.began(session.address, session.target_name, len(self._cases))
-            asyncio.run(self._main())
+            with link.no_green_exit():
+                asyncio.run(self._main())
             link.say("patience", "inf")
             results = self._results()
             publish(results)

@@ -11,7 +11,7 @@ from passbar.model import Case
 from passbar.results import CaseResult, Exchange, Fault, Trial
 
 
-class Entry(Struct):
+class Entry(Struct, gc=False):
     """A case in a run."""
 
     case: Case

@@ -8,7 +8,7 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from socket import socket
-from typing import NamedTuple
+from typing import NamedTuple, NoReturn
 
 HEARTBEAT_SECONDS = 0.25
 IMPORT_SECONDS = 300
@@ -74,3 +74,20 @@ def start_heartbeat(run_id: str, patience: float) -> None:
         say("run", run_id)
         say("patience", patience)
         threading.Thread(target=beat, name="passbar-heartbeat", daemon=True).start()
+
+
+@contextmanager
+def no_green_exit() -> Iterator[None]:
+    """With no supervisor, user code that calls `os._exit(0)` would end the caller as if all had passed."""
+    real, host = os._exit, os.getpid()
+
+    def exit_red(status: int) -> NoReturn:
+        real(status or int(os.getpid() == host))
+
+    if not is_supervised():
+        os._exit = exit_red
+    try:
+        yield
+    finally:
+        if os._exit is exit_red:
+            os._exit = real

@@ -19,9 +19,15 @@ _Request = tuple[tuple[str, str], "asyncio.Future[bool]"]
 class Regexes:
     def __init__(self, timeout: float) -> None:
         self._limit = max(_BATCH_SECONDS, min(timeout, limits.REGEX_SECONDS))
+        # Seconds to gather a batch, which costs far more than a match. For callers that hold up no one.
+        self.linger = 0.0
         self._child: Child | None = None
         self._waiting: list[_Request] = []
         self._pump: asyncio.Task[None] | None = None
+
+    @property
+    def in_use(self) -> bool:
+        return self._child is not None
 
     def search(self, pattern: str, text: str) -> "asyncio.Future[bool]":
         """Whether `/pattern/flags`, or a bare pattern, matches. Fails with Trouble if it is bad or hangs."""
@@ -57,6 +63,8 @@ class Regexes:
     async def _answer_all(self) -> None:
         try:
             while self._waiting:
+                if self.linger and len(self._waiting) < _BATCH_SIZE:
+                    await asyncio.sleep(self.linger)
                 batch, self._waiting = self._waiting[:_BATCH_SIZE], self._waiting[_BATCH_SIZE:]
                 if len(batch) == 1 or await self._answer(batch, _BATCH_SECONDS):
                     for request in batch:

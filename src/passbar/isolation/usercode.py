@@ -165,6 +165,8 @@ class _Loop:
             job.error = error
         job.seconds = perf_counter() - started
         job.delay = self._busy - busy_before - job.own
+        # The task's context holds the job: let them go without the garbage collector.
+        job.task = None
         self._finish(job)
 
     def held_by_others(self, job: _Job) -> float:
@@ -173,8 +175,8 @@ class _Loop:
         return self._busy - job.busy_before - job.own + ongoing
 
     def cancel(self, job: _Job) -> None:
-        if job.task and not self._closed:
-            self._loop.call_soon_threadsafe(job.task.cancel)
+        if (task := job.task) and not self._closed:
+            self._loop.call_soon_threadsafe(task.cancel)
 
     def close(self) -> None:
         if not self._borrowed and not self._closed:
