@@ -38,7 +38,7 @@ def run(arguments: Namespace, console: Console) -> Outcome:
 
         def announce(calls: int) -> bool:
             cost = f"at most {plural(calls, 'judge call')} to {session.judge_model}"
-            console.tell([f"{heading}: {cost if calls else '0 judge calls'}"])
+            console.tell([f"{heading}: {cost if calls and session.judge_model else '0 judge calls'}"])
             return not arguments.dry_run
 
         with OnlyBar(console, session) as bar:
