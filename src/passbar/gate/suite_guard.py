@@ -24,7 +24,7 @@ def p_value(pairs: Pairs) -> float:
         variance += cases * weight(pool) ** 2 * pool.noise * before.trials * now.trials / pool.trials
         terms += cases * min(pool.passes, pool.failures, before.trials, now.trials)
     if terms * sqrt(variance) <= _EXACT_WORK:
-        return _exact(pairs)
+        return _exact(tuple(pairs.items()))
     # Bernstein's inequality.
     return exp(-(shortfall**2) / (2 * (variance + _HEAVIEST * shortfall / 3))) if shortfall > 0 else 1.0
 
@@ -43,10 +43,12 @@ def _steps(pool: Tally, drawn: int) -> list[tuple[int, float]]:
     ]
 
 
-def _exact(pairs: Pairs) -> float:
+@lru_cache(maxsize=16)
+def _exact(pairs: tuple[tuple[tuple[Tally, Tally], int], ...]) -> float:
+    """Remembered, because every wave of suspects asks again about the same rounds."""
     # `chances[i]` is the chance that dealing scores `lead + i` more than the trials really did.
     lead, chances = 0, [1.0]
-    for (before, now), cases in pairs.items():
+    for (before, now), cases in pairs:
         pool = before.pooled(now)
         if not (pool.passes and pool.failures):
             continue
