@@ -86,6 +86,14 @@ def test_a_sub_agents_pause(project, url, framework):
     assert REFUNDS == [7]
 
 
+@every_framework
+@pytest.mark.xfail(strict=True, reason="each run closes the event loop that the client is bound to")
+def test_an_agent_and_its_open_connections_serve_a_second_run(project, url, framework):
+    agent = shop(framework, url)
+
+    assert [evaluated(project, case("hi"), agent=agent).code for _ in range(2)] == [0, 0]
+
+
 def wrapped(framework, agent):
     """As a chat endpoint would: streaming, and in LangGraph's case sync."""
 
