@@ -203,3 +203,14 @@ def test_evals_helpers_and_the_agent_share_one_import(project):
     )
     assert project.eval("--agent", "app/agent.py:reply").statuses == {"one": "pass", "two": "skipped"}
     assert project.read("imports") == "."
+
+
+def test_an_async_agent_keeps_its_event_loop_from_one_run_to_the_next():
+    loops = set()
+
+    async def agent(text):
+        loops.add(asyncio.get_running_loop())
+        return text
+
+    assert [outcome([contains("Noor")], agent).status for _ in range(2)] == ["pass", "pass"]
+    assert len(loops) == 1

@@ -34,7 +34,7 @@ _POLL_SECONDS = 1.0
 def source_for(session: Session) -> Source:
     address = session.settings.dask or ""
     if find_spec("distributed") is None:
-        raise UsageError("--dask needs the distributed package", "pip install 'passbar[dask]'")
+        raise UsageError("--dask needs the distributed package", "pip install distributed")
     from distributed.comm.addressing import get_address_host_port
 
     try:

@@ -16,7 +16,7 @@ from passbar.engine.junk import only
 from passbar.engine.session import Session
 from passbar.errors import Disturbed, Stop, UsageError
 from passbar.isolation.link import HEARTBEAT_SECONDS
-from passbar.isolation.usercode import current_case
+from passbar.isolation.user_threads import current_case
 from passbar.meter import Meter
 from passbar.model import Source, Usage
 from passbar.results import Exchange, Fault, Trial

@@ -9,7 +9,7 @@ from passbar.engine.sources import Source
 from passbar.engine.trials import Job
 from passbar.errors import Disturbed, Stop
 from passbar.isolation import link
-from passbar.isolation.usercode import current_case
+from passbar.isolation.user_threads import current_case
 from passbar.journal import Journal
 from passbar.results import Fault, Trial
 from passbar.runtime import Runtime

@@ -12,7 +12,7 @@ from passbar import redaction
 from passbar.engine.run import INTERRUPTED
 from passbar.engine.session import Session
 from passbar.errors import Stop, UsageError
-from passbar.isolation.usercode import current_case
+from passbar.isolation.user_threads import current_case
 from passbar.model import Case, Scorer, Status, Turn
 from passbar.recorded.figures import Figures, Tally
 from passbar.recorded.reading import Traffic

@@ -4,19 +4,18 @@ Sync code runs on daemon threads, and async code on one event loop of its own.
 """
 
 import asyncio
-import contextvars
 import inspect
-import threading
 from collections import deque
 from collections.abc import Awaitable, Callable, Coroutine
 from contextlib import suppress
 from functools import partial
-from queue import SimpleQueue
 from time import perf_counter
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from passbar.clock import Clock
 from passbar.errors import Disturbed
+from passbar.isolation.user_loop import UserLoop
+from passbar.isolation.user_threads import Job, Threads
 from passbar.text import describe
 
 if TYPE_CHECKING:
@@ -26,10 +25,6 @@ T = TypeVar("T")
 
 # A step on the event loop that lasts longer than this is blocking it.
 _BLOCKING_SECONDS = 0.25
-
-# The case that the engine's current task works on, to name it when it disturbs others.
-current_case: contextvars.ContextVar[str] = contextvars.ContextVar("case", default="user code")
-_current_job: contextvars.ContextVar["_Job | None"] = contextvars.ContextVar("job", default=None)
 
 
 class Raised(Exception):
@@ -46,144 +41,6 @@ def is_async(function: Any) -> bool:
     return inspect.iscoroutinefunction(function) or inspect.iscoroutinefunction(type(function).__call__)
 
 
-class _Job:
-    __slots__ = ("busy_before", "call", "case", "delay", "error", "future", "own", "seconds", "task", "value")
-
-    def __init__(self, call: Callable[[], Any], future: "asyncio.Future[None]") -> None:
-        self.call = call
-        self.future = future
-        self.case = current_case.get()
-        self.value: Any = None
-        self.error: BaseException | None = None
-        self.task: asyncio.Task[None] | None = None
-        self.seconds = self.own = self.delay = self.busy_before = 0.0
-
-    def run_here(self) -> Any:
-        _current_job.set(self)
-        return self.call()
-
-
-def is_user_call() -> bool:
-    """Whether the engine called the running code, rather than a thread that user code started."""
-    return _current_job.get() is not None
-
-
-class Threads:
-    """Daemon threads, one more whenever all are busy. With `most=1`, all calls share one thread."""
-
-    def __init__(self, finish: Callable[[_Job], None], most: float = float("inf")) -> None:
-        self._finish = finish
-        self._most = most
-        self._jobs: SimpleQueue[_Job | None] = SimpleQueue()
-        self._count = 0
-        self._submitted = 0
-        self._lock = threading.Lock()
-
-    def submit(self, jobs: list[_Job]) -> None:
-        with self._lock:
-            self._submitted += len(jobs)
-            missing = int(min(self._submitted, self._most)) - self._count
-        for job in jobs:
-            self._jobs.put(job)
-        for _ in range(missing):
-            self._count += 1
-            threading.Thread(target=self._work, name="passbar-user", daemon=True).start()
-
-    def _work(self) -> None:
-        while job := self._jobs.get():
-            started = perf_counter()
-            try:
-                job.value = contextvars.Context().run(job.run_here)
-            except BaseException as error:
-                job.error = error
-            job.seconds = perf_counter() - started
-            with self._lock:
-                self._submitted -= 1
-            self._finish(job)
-
-    def close(self) -> None:
-        for _ in range(self._count):
-            self._jobs.put(None)
-
-
-class _Loop:
-    """The user's event loop. It knows how long each job has held it, and which one holds it now."""
-
-    def __init__(self, finish: Callable[[_Job], None], borrowed: asyncio.AbstractEventLoop | None) -> None:
-        self._finish = finish
-        self._borrowed = borrowed is not None
-        self._loop = borrowed or asyncio.new_event_loop()
-        self._closed = False
-        self._busy = 0.0
-        self.step: tuple[_Job | None, float] | None = None
-        self.jobs: set[_Job] = set()
-        self.worst_blocker = ("", 0.0)
-        if not borrowed:
-            # Every step of every task passes through call_soon, in that task's context.
-            self._loop.call_soon = partial(self._loop.call_soon, self._timed)  # type: ignore[method-assign, assignment, arg-type]
-            threading.Thread(target=self._spin, name="passbar-user-loop", daemon=True).start()
-
-    def _spin(self) -> None:
-        asyncio.set_event_loop(self._loop)
-        while not self._closed:
-            # sys.exit() in a task that the agent started would otherwise end the loop for everyone.
-            with suppress(SystemExit, KeyboardInterrupt):
-                self._loop.run_forever()
-        self._loop.close()
-
-    def _timed(self, callback: Callable[..., Any], *arguments: Any) -> None:
-        job, started = self.step = _current_job.get(), perf_counter()
-        try:
-            callback(*arguments)
-        finally:
-            held = perf_counter() - started
-            self.step = None
-            self._busy += held
-            if job:
-                job.own += held
-                if held > self.worst_blocker[1]:
-                    self.worst_blocker = (job.case, held)
-
-    def submit(self, jobs: list[_Job]) -> None:
-        self.jobs.update(jobs)
-        for job in jobs:
-            job.busy_before = self._busy
-        self._loop.call_soon_threadsafe(self._begin, jobs)
-
-    def _begin(self, jobs: list[_Job]) -> None:
-        for job in jobs:
-            if not job.future.done():
-                context = contextvars.copy_context()
-                context.run(_current_job.set, job)
-                job.task = self._loop.create_task(self._run(job), context=context)
-
-    async def _run(self, job: _Job) -> None:
-        started, busy_before = perf_counter(), self._busy
-        try:
-            job.value = await job.call()
-        except BaseException as error:
-            job.error = error
-        job.seconds = perf_counter() - started
-        job.delay = self._busy - busy_before - job.own
-        # The task's context holds the job: let them go without the garbage collector.
-        job.task = None
-        self._finish(job)
-
-    def held_by_others(self, job: _Job) -> float:
-        step = self.step
-        ongoing = perf_counter() - step[1] if step and step[0] is not job else 0.0
-        return self._busy - job.busy_before - job.own + ongoing
-
-    def cancel(self, job: _Job) -> None:
-        if (task := job.task) and not self._closed:
-            self._loop.call_soon_threadsafe(task.cancel)
-
-    def close(self) -> None:
-        if not self._borrowed and not self._closed:
-            self._closed = True
-            self._loop.call_soon_threadsafe(self._loop.stop)
-
-
 class UserCode:
     def __init__(self, timeout: float) -> None:
         self._timeout = timeout
@@ -194,9 +51,9 @@ class UserCode:
         self.lost_a_loop = False
         self._engine: asyncio.AbstractEventLoop | None = None
         self._threads = Threads(self._finish)
-        self._loop: _Loop | None = None
-        self._outbox: dict[Threads | _Loop, list[_Job]] = {}
-        self._inbox: deque[_Job] = deque()
+        self._loop: UserLoop | None = None
+        self._outbox: dict[Threads | UserLoop, list[Job]] = {}
+        self._inbox: deque[Job] = deque()
         self._woken = False
 
     def own_thread(self) -> Threads:
@@ -217,7 +74,7 @@ class UserCode:
         return value
 
     async def call_async(self, function: Callable[[], Awaitable[T]], clock: Clock) -> T:
-        loop = self._loop = self._loop or _Loop(self._finish, self.borrowed_loop)
+        loop = self._loop = self._loop or UserLoop.take(self._finish, self.borrowed_loop)
         job = self._post(function, loop)
         clock.excuse = partial(self._excuse, loop, job)
         try:
@@ -247,15 +104,16 @@ class UserCode:
     def close(self) -> None:
         self._threads.close()
         if self._loop:
-            self._loop.close()
+            self._loop.give_back()
+            self._loop = None
 
-    def _excuse(self, loop: _Loop, job: _Job) -> float:
+    def _excuse(self, loop: UserLoop, job: Job) -> float:
         step = loop.step
         if step and step[0] is not job and perf_counter() - step[1] > self._timeout + _BLOCKING_SECONDS:
             self._abandon(loop, step[0].case if step[0] else "a background task")
         return loop.held_by_others(job)
 
-    def _abandon(self, loop: _Loop, culprit: str) -> None:
+    def _abandon(self, loop: UserLoop, culprit: str) -> None:
         if self._loop is loop:
             self._loop = None
         self.lost_a_loop = True
@@ -263,10 +121,10 @@ class UserCode:
             if not job.future.done():
                 job.future.set_exception(Disturbed(f"{culprit} blocked the event loop for good"))
 
-    def _post(self, function: Callable[[], Any], runner: Threads | _Loop) -> _Job:
+    def _post(self, function: Callable[[], Any], runner: Threads | UserLoop) -> Job:
         """Jobs cross between threads in batches, because each wake-up costs more than a quick call."""
         engine = self._engine = self._engine or asyncio.get_running_loop()
-        job = _Job(function, engine.create_future())
+        job = Job(function, engine.create_future())
         if not self._outbox:
             engine.call_soon(self._dispatch)
         self._outbox.setdefault(runner, []).append(job)
@@ -278,7 +136,7 @@ class UserCode:
         for runner, jobs in outbox.items():
             runner.submit(jobs)
 
-    def _finish(self, job: _Job) -> None:
+    def _finish(self, job: Job) -> None:
         self._inbox.append(job)
         if not self._woken and self._engine:
             self._woken = True
@@ -294,7 +152,7 @@ class UserCode:
                 future.set_result(None)
 
 
-def _outcome(job: _Job, clock: Clock) -> Any:
+def _outcome(job: Job, clock: Clock) -> Any:
     clock.measured = (clock.measured or 0.0) + job.seconds
     clock.delay += job.delay
     if job.error is not None:

@@ -126,7 +126,7 @@ def owner() -> Recording | Literal[False] | None:
     recording = current.get()
     if recording is not None:
         return recording
-    from passbar.isolation.usercode import is_user_call
+    from passbar.isolation.user_threads import is_user_call
 
     return False if is_user_call() else None
 
