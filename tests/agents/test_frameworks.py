@@ -87,7 +87,6 @@ def test_a_sub_agents_pause(project, url, framework):
 
 
 @every_framework
-@pytest.mark.xfail(strict=True, reason="each run closes the event loop that the client is bound to")
 def test_an_agent_and_its_open_connections_serve_a_second_run(project, url, framework):
     agent = shop(framework, url)
 

@@ -223,4 +223,4 @@ def test_a_missing_package_names_the_extra(project):
     project.agent("import sys\nsys.modules['distributed'] = None\ndef reply(text):\n    return text\n")
     project.cases(*echoes(1))
     done = project.run("eval", "--dask", f"127.0.0.1:{free_port()}")
-    assert done.code == 2 and "passbar[dask]" in done.err
+    assert done.code == 2 and "pip install distributed" in done.err
