@@ -65,7 +65,8 @@ def at_scale(rounds):
 def installed_megabytes(python):
     """Of all that is installed, bytecode included, but for pip and setuptools."""
     code = "from importlib.metadata import distributions as d; import json\n"
-    code += "print(json.dumps([str(f.locate()) for p in d() if p.name not in ('pip', 'setuptools') for f in p.files]))"
+    code += "ours = [p for p in d() if p.name not in ('pip', 'setuptools')]\n"
+    code += "print(json.dumps([str(f.locate()) for p in ours for f in p.files]))"
     paths = map(Path, json.loads(subprocess.check_output([python, "-I", "-c", code])))
     return sum(path.stat().st_size for path in paths if path.exists()) / 2**20
 

@@ -24,7 +24,6 @@ from passbar.cases.authoring import (
     uses_tool,
 )
 from passbar.cases.compile import Eval
-from passbar.engine.embedded import evaluate, evaluate_async
 from passbar.engine.own_run import RunContext
 from passbar.errors import UsageError
 from passbar.model import Reply, Scorer, ToolCall, Usage
@@ -32,6 +31,7 @@ from passbar.results import Results
 from passbar.scorers.context import AgentRunOutput
 from passbar.scorers.custom import AnalyzeContext
 from passbar.tool_api import tool
+from passbar.workflows.embedded import evaluate, evaluate_async
 
 __all__ = [
     "AgentRunOutput",

@@ -4,6 +4,7 @@ from collections.abc import Awaitable, Callable
 from typing import TYPE_CHECKING, Any, ClassVar, Literal
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 if TYPE_CHECKING:
     from passbar.scorers.context import AgentRunOutput, Services
@@ -144,3 +145,12 @@ class Case(Struct, frozen=True, gc=False):
             scorers += turn.scorers
         scorers += self.always + self.overall
         return scorers
+
+    def only(self, wanted: Callable[[Scorer], bool]) -> "Case":
+        """The same conversation with only some of its checks."""
+        return replace(
+            self,
+            turns=tuple(replace(turn, scorers=tuple(filter(wanted, turn.scorers))) for turn in self.turns),
+            always=tuple(filter(wanted, self.always)),
+            overall=tuple(filter(wanted, self.overall)),
+        )

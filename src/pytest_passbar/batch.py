@@ -3,11 +3,11 @@
 import threading
 from collections.abc import Collection
 
-from passbar.engine.evaluation import finish, prepared_run
-from passbar.engine.outputs import Outputs
 from passbar.engine.run import Run, Silent
 from passbar.engine.session import Session
 from passbar.results import CaseResult, Results
+from passbar.workflows.evaluation import finish, prepared_run
+from passbar.workflows.outputs import Outputs
 
 
 class Batch(Silent):

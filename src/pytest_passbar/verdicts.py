@@ -5,13 +5,13 @@ from typing import NoReturn
 
 import pytest
 
-from passbar.engine.evaluation import exit_code
 from passbar.engine.session import Session
 from passbar.errors import UsageError
 from passbar.gate.fixed import skip_reasons
 from passbar.reports import outcomes, wording
 from passbar.results import CaseResult
 from passbar.text import inert
+from passbar.workflows.evaluation import exit_code
 from pytest_passbar.batch import Batch
 
 

@@ -4,9 +4,9 @@ import pytest
 from hypothesis import example, given
 from hypothesis import strategies as st
 
-from passbar.engine.label_files import read_labels, write_labels
 from passbar.errors import UsageError
 from passbar.judging.labels import Row, Said
+from passbar.workflows.label_files import read_labels, write_labels
 
 AWKWARD = [
     "=1",

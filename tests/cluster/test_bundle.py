@@ -7,8 +7,8 @@ from zipfile import ZipFile
 import pytest
 
 from passbar import redaction
+from passbar.cluster.bundle import BUNDLE_BYTES, bundle_for
 from passbar.config import load_project
-from passbar.engine.bundle import BUNDLE_BYTES, bundle_for
 from passbar.engine.session import Session
 from passbar.errors import UsageError
 

@@ -265,5 +265,5 @@ def test_a_plain_run_imports_nothing_heavy(project):
 
 
 def test_importing_the_package_loads_nothing_else():
-    code = "import passbar, sys; print([name for name in sys.modules if name.startswith(('passbar.', 'msgspec'))])"
+    code = "import passbar, sys; print([m for m in sys.modules if m.startswith(('passbar.', 'msgspec'))])"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "[]"

@@ -26,7 +26,8 @@ def test_no_secret_reaches_any_output_and_checks_see_the_real_reply(project, ser
         }
 
     judge = serve(lambda seen: verdict(False, judged_reply(seen)))
-    target = f'[targets.a]\ntype = "http"\nurl = "{serve(agent).url}/?t=${{TENANT}}"\nheaders.X-Auth = "${{AUTH}}"\n'
+    target = f'[targets.a]\ntype = "http"\nurl = "{serve(agent).url}/?t=${{TENANT}}"\n'
+    target += 'headers.X-Auth = "${AUTH}"\n'
     project.write("passbar.toml", target + judge_config(judge) + 'api_key = "judge-key-000"')
     project.write(".env", "OTHER_TOKEN=dotenv-secret-789")
     project.cases(
@@ -58,7 +59,8 @@ def reply(text):
     said = "\ud83d \0 \x1b[2J \x9b \u202e 日本\n::error::boom\n  ::stop-commands::x ##[error]y"
     if text == "raise":
         raise ValueError(said)
-    return {"text": said, "tool_calls": [{"name": said, "arguments": {said: object()}, "result": float("nan")}]}
+    call = {"name": said, "arguments": {said: object()}, "result": float("nan")}
+    return {"text": said, "tool_calls": [call]}
 """
 
 

@@ -139,7 +139,8 @@ def test_blocking_the_loop_fails_no_other_cases_max_ms_and_hides_no_slow_one(pro
 def test_a_crash_is_survived_where_children_are_spawned_and_not_forked(project):
     project.write("agent.py", AGENT)
     project.cases(*({"name": text, "input": text, "expect": {"regex": "^ok"}} for text in ("fine", "_exit")))
-    main = "from passbar.isolation import process; process.FORKS = False; from passbar.__main__ import main; main()"
+    main = "from passbar.isolation import process; process.FORKS = False\n"
+    main += "from passbar.__main__ import main; main()"
     command = [sys.executable, "-c", main, "eval", "--agent", "agent.py:sync"]
     done = subprocess.run(command, cwd=project.root, capture_output=True, text=True)
     assert done.returncode == 1 and "1/2 passed · 1 error" in done.stdout

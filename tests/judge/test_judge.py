@@ -151,7 +151,7 @@ def test_a_python_judge_and_ctx_judge(project):
         "judge.py",
         """
         def answer(messages):
-            return '{"reason": "r", "verdict": "pass"}' if len(messages) == 2 else messages[0]["content"].upper()
+            return '{"verdict": "pass"}' if len(messages) == 2 else messages[0]["content"].upper()
         """,
     )
     project.cases(CASE)
@@ -182,7 +182,7 @@ def test_judging_holds_no_agent_slot(project, serve):
 
 def test_the_cache_hits_only_on_the_very_same_question(project, serve):
     server, other = serve(lambda seen: verdict(True)), serve(lambda seen: verdict(True))
-    agent = "import os\ndef reply(text):\n    return {'text': 'Hi', 'tool_calls': [os.environ.get('TOOL', 'a')]}\n"
+    agent = "import os\ndef reply(text):\n    return {'text': '', 'tool_calls': [os.getenv('TOOL', 'a')]}\n"
 
     def calls(*flags, case=CASE, judge=server, **options):
         before = len(judge.requests)

@@ -9,10 +9,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from passbar import jsondata
-from passbar.agents.a2a_parts import PartReader
-from passbar.agents.ag_ui_run import Run, Thread
-from passbar.agents.calls import CallLog
-from passbar.agents.events import Collector, EventSettings
+from passbar.agents.wire.a2a_parts import PartReader
+from passbar.agents.wire.ag_ui_run import Run, Thread
+from passbar.agents.wire.calls import CallLog
+from passbar.agents.wire.events import Collector, EventSettings
 from passbar.errors import Trouble
 from passbar.llm.deltas import AnthropicStream, OpenAIStream
 from passbar.llm.shapes import reading

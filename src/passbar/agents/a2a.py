@@ -7,11 +7,11 @@ from uuid import uuid4
 
 from yarl import URL
 
-from passbar.agents.a2a_parts import CONFIRMATION, PartReader
 from passbar.agents.base import approval_word, as_data
 from passbar.agents.protocol import Agent, Opening, Traits
-from passbar.agents.remote import CONVERSATION_NAMES, RemoteAgent, RemoteConversation, RemoteSettings
-from passbar.agents.templates import Templates
+from passbar.agents.wire.a2a_parts import CONFIRMATION, PartReader
+from passbar.agents.wire.remote import CONVERSATION_NAMES, RemoteAgent, RemoteConversation, RemoteSettings
+from passbar.agents.wire.templates import Templates
 from passbar.clock import Clock
 from passbar.config import Target
 from passbar.errors import AgentError, Trouble

@@ -3,11 +3,11 @@
 from typing import Any
 from uuid import uuid4
 
-from passbar.agents.ag_ui_run import Run, Thread
 from passbar.agents.base import approval_word, as_data
 from passbar.agents.protocol import Agent, Opening, Traits
-from passbar.agents.remote import CONVERSATION_NAMES, RemoteAgent, RemoteConversation, RemoteSettings
-from passbar.agents.templates import Templates
+from passbar.agents.wire.ag_ui_run import Run, Thread
+from passbar.agents.wire.remote import CONVERSATION_NAMES, RemoteAgent, RemoteConversation, RemoteSettings
+from passbar.agents.wire.templates import Templates
 from passbar.clock import Clock
 from passbar.config import Target
 from passbar.llm.shapes import reading

@@ -72,7 +72,7 @@ class ChatAgent(BaseAgent):
         return ChatConversation(self, opening)
 
     def _offer_tools(self, target: Target) -> None:
-        from passbar.agents.templates import Templates
+        from passbar.agents.wire.templates import Templates
 
         templates = Templates(target, ["context"])
         self._results = {

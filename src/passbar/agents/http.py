@@ -5,12 +5,12 @@ from typing import Any, Literal
 
 from passbar import jsondata
 from passbar.agents.base import approval_word, key_prefix, turn_request
-from passbar.agents.calls import CallLog
-from passbar.agents.events import AT_CLOSE, Collector, EventSettings
-from passbar.agents.paths import Path
 from passbar.agents.protocol import Agent, Opening, Traits
-from passbar.agents.remote import CONVERSATION_NAMES, RemoteAgent, RemoteConversation, RemoteSettings
-from passbar.agents.templates import Templates
+from passbar.agents.wire.calls import CallLog
+from passbar.agents.wire.events import AT_CLOSE, Collector, EventSettings
+from passbar.agents.wire.paths import Path
+from passbar.agents.wire.remote import CONVERSATION_NAMES, RemoteAgent, RemoteConversation, RemoteSettings
+from passbar.agents.wire.templates import Templates
 from passbar.clock import Clock
 from passbar.config import Target
 from passbar.errors import Trouble, UsageError

@@ -8,11 +8,11 @@ from passbar.cli.bar import OnlyBar
 from passbar.cli.console import Console
 from passbar.cli.options import Outcome
 from passbar.cli.running import session_for
-from passbar.engine.auditing import audit
-from passbar.engine.findings import Audit
 from passbar.engine.run import INTERRUPTED
 from passbar.store import read_results
 from passbar.text import Line, listing, plural
+from passbar.workflows.audit.auditing import audit
+from passbar.workflows.audit.findings import Audit
 
 
 def add_arguments(parser: ArgumentParser) -> None:

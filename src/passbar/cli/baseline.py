@@ -5,12 +5,12 @@ from passbar.cli.console import Console
 from passbar.cli.options import Outcome
 from passbar.cli.progress import Progress
 from passbar.cli.running import session_for
-from passbar.engine.baselining import Recorder, Recording
 from passbar.engine.run import INTERRUPTED
 from passbar.gate.baseline import DEFAULT_FILE, DEFAULT_REPEAT
 from passbar.reports.terminal import MARKS
 from passbar.results import CaseResult
 from passbar.text import Line, listing, plural
+from passbar.workflows.baselining import Recorder, Recording
 
 
 def add_arguments(parser: ArgumentParser) -> None:

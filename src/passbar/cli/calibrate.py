@@ -8,12 +8,12 @@ from passbar.cli.bar import OnlyBar
 from passbar.cli.console import Console
 from passbar.cli.options import Outcome
 from passbar.config import load_project
-from passbar.engine.calibrating import Calibration, Measured, calibrate, export
 from passbar.engine.run import INTERRUPTED
 from passbar.engine.session import Session
 from passbar.errors import UsageError
 from passbar.store import read_results
 from passbar.text import Line, duration, excerpt, listing, plural, quoted
+from passbar.workflows.calibrating import Calibration, Measured, calibrate, export
 
 _DISAGREEMENTS_PRINTED = 20
 

@@ -5,9 +5,9 @@ from passbar.cli.console import Console
 from passbar.cli.options import Outcome
 from passbar.cli.progress import Progress
 from passbar.cli.running import conclude, session_for
-from passbar.engine import evaluation
-from passbar.engine.outputs import Outputs
 from passbar.text import plural
+from passbar.workflows import evaluation
+from passbar.workflows.outputs import Outputs
 
 
 def add_arguments(parser: ArgumentParser) -> None:

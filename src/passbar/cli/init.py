@@ -4,7 +4,7 @@ from pathlib import Path
 from passbar.cli import options
 from passbar.cli.console import Console
 from passbar.cli.options import Outcome
-from passbar.engine.scaffold import scaffold
+from passbar.workflows.scaffold import scaffold
 
 
 def add_arguments(parser: ArgumentParser) -> None:

@@ -7,9 +7,9 @@ from passbar.cli import options
 from passbar.cli.console import Console
 from passbar.cli.options import Outcome
 from passbar.cli.running import session_for
-from passbar.engine.evaluation import exit_code, invoke
 from passbar.errors import UsageError
 from passbar.reports import terminal, wording
+from passbar.workflows.evaluation import exit_code, invoke
 
 
 def add_arguments(parser: ArgumentParser) -> None:

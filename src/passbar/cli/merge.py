@@ -5,8 +5,8 @@ from passbar.cli.console import Console
 from passbar.cli.options import Outcome
 from passbar.cli.progress import Progress
 from passbar.cli.running import conclude, session_for
-from passbar.engine.merging import merge
-from passbar.engine.outputs import Outputs
+from passbar.workflows.merging import merge
+from passbar.workflows.outputs import Outputs
 
 
 def add_arguments(parser: ArgumentParser) -> None:

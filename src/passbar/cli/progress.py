@@ -37,7 +37,7 @@ class Progress:
     def began(self, address: str, target: str | None, cases: int) -> None:
         if link.recovery is None:
             self._console.tell([terminal.heading(address, target, cases, self._verb)])
-        self._start_bar()
+        self.start_bar()
 
     def progressed(self, done: int, wanted: int) -> None:
         self._counts = done, wanted
@@ -62,7 +62,7 @@ class Progress:
             self._flush()
         self._console.tell(terminal.verdict_lines(results, gating=settings.fail or settings.ci))
 
-    def _start_bar(self) -> None:
+    def start_bar(self) -> None:
         if self._console.rich and self._bar is None:
             from rich import progress
 

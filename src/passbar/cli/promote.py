@@ -4,11 +4,11 @@ from pathlib import Path
 from passbar.cli.console import Console
 from passbar.cli.options import Outcome
 from passbar.config import load_project
-from passbar.engine import promoting
 from passbar.engine.session import Session
 from passbar.errors import UsageError
 from passbar.recorded.recording import Recording
 from passbar.store import read_results
+from passbar.workflows import promoting
 
 
 def add_arguments(parser: ArgumentParser) -> None:

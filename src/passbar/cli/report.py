@@ -6,11 +6,11 @@ from pathlib import Path
 
 from passbar.cli.console import Console
 from passbar.cli.options import Outcome, add_flags
-from passbar.engine.outputs import REPORTS, Outputs
 from passbar.errors import UsageError
 from passbar.reports import markdown
 from passbar.settings import Settings
 from passbar.store import read_results
+from passbar.workflows.outputs import REPORTS, Outputs
 
 
 def add_arguments(parser: ArgumentParser) -> None:

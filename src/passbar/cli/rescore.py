@@ -6,9 +6,9 @@ from passbar.cli.console import Console
 from passbar.cli.options import Outcome
 from passbar.cli.progress import Progress
 from passbar.cli.running import conclude, session_for
-from passbar.engine.outputs import Outputs
-from passbar.engine.rescoring import rescore
 from passbar.store import read_results
+from passbar.workflows.outputs import Outputs
+from passbar.workflows.rescoring import rescore
 
 
 def add_arguments(parser: ArgumentParser) -> None:

@@ -8,12 +8,12 @@ from passbar.cli.console import Console
 from passbar.cli.options import Outcome, settings_in
 from passbar.cli.progress import Progress
 from passbar.config import load_project
-from passbar.engine.evaluation import exit_code
 from passbar.engine.journaling import inherited_flags, latest_unfinished
-from passbar.engine.outputs import Outputs
 from passbar.engine.session import Session
 from passbar.results import Results
 from passbar.store import Store
+from passbar.workflows.evaluation import exit_code
+from passbar.workflows.outputs import Outputs
 
 
 def session_for(command: str, arguments: Namespace) -> tuple[Session, list[str], Path | None]:

@@ -13,13 +13,13 @@ from passbar.cli import options, traffic_lines
 from passbar.cli.console import Console
 from passbar.cli.options import Outcome
 from passbar.config import load_project
-from passbar.engine.evaluation import exit_code
 from passbar.engine.session import Session
-from passbar.engine.traffic import Scored, Scoring, load_checks
 from passbar.errors import UsageError
 from passbar.recorded.sampling import Sample
 from passbar.results import CaseResult
 from passbar.text import encodable
+from passbar.workflows.evaluation import exit_code
+from passbar.workflows.traffic import Scored, Scoring, load_checks
 
 _GROUPS = {"expect": "the last reply", "always": "every turn", "overall": "all turns together"}
 _FLAGS = ("concurrency", "timeout", "judge-model", "no-cache", "budget-calls", "budget-tokens")

@@ -2,10 +2,10 @@
 
 from collections.abc import Callable, Iterator
 
-from passbar.engine.traffic import Scored
 from passbar.recorded.figures import Figures, Spread, ToolFigures
 from passbar.reports import terminal, wording
 from passbar.text import Line, duration, excerpt, plural
+from passbar.workflows.traffic import Scored
 
 _MOST_FAILURES = 10
 _MOST_TOOLS = 20

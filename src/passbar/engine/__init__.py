@@ -1,1 +1,1 @@
-"""Where the parts are wired together."""
+"""Runs trials: talks to the agent, grades what it said, and journals both."""

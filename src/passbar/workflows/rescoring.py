@@ -1,15 +1,15 @@
 """`rescore`: today's checks on recorded replies."""
 
-from passbar.engine import plans
-from passbar.engine.evaluation import finish
 from passbar.engine.grading import ungraded
-from passbar.engine.outputs import Outputs
 from passbar.engine.run import Observer, Run
 from passbar.engine.session import Session
 from passbar.engine.sources import Progress
 from passbar.engine.transcript import expects_error
 from passbar.model import Case
 from passbar.results import CaseResult, Fault, Results, Trial
+from passbar.workflows import plans
+from passbar.workflows.evaluation import finish
+from passbar.workflows.outputs import Outputs
 
 
 class RecordedSource:

@@ -3,7 +3,7 @@
 from typing import Any
 
 from passbar import jsondata
-from passbar.agents.calls import CallLog
+from passbar.agents.wire.calls import CallLog
 from passbar.model import ToolCall
 
 CONFIRMATION = "adk_request_confirmation"

@@ -16,7 +16,7 @@ from typing import Any
 
 import msgspec
 
-from passbar.engine.cluster_wire import LAST, WORKER_LOST, Answer, Bundle, Request
+from passbar.cluster.wire import LAST, WORKER_LOST, Answer, Bundle, Request
 from passbar.isolation.link import IMPORT_SECONDS
 from passbar.isolation.process import Child
 from passbar.results import Fault
@@ -66,7 +66,7 @@ class _Host:
         self._run = run
         self._folder = tempfile.mkdtemp(prefix="passbar-", dir=scratch)
         self._patience = msgspec.msgpack.decode(bundle, type=Bundle).flags["timeout"] + _STALL_MARGIN
-        self._child = Child("passbar.engine.cluster_child:serve", (self._folder, bundle))
+        self._child = Child("passbar.cluster.child:serve", (self._folder, bundle))
         self._child.channel.settimeout(IMPORT_SECONDS)
         self.last_answer: Future[bytes] = Future()
         self._waiting = {LAST: self.last_answer}

@@ -1,11 +1,11 @@
 """The replies that no case should pass, and a case's checks in the order that junk meets them."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from passbar.model import Case, JunkKind, Scorer, Turn, Usage
+from passbar.model import Case, JunkKind, Turn, Usage
 from passbar.results import CaseResult, Exchange, Results
 from passbar.scorers.text import fold
 
@@ -76,22 +76,12 @@ def junk_for(case: Case, others: Sequence[str]) -> list[Junk]:
     return [each for each in junk if each.kind not in case.accepts_junk]
 
 
-def only(case: Case, wanted: Callable[[Scorer], bool]) -> Case:
-    """The same conversation with only some of its checks."""
-    return replace(
-        case,
-        turns=tuple(replace(turn, scorers=tuple(filter(wanted, turn.scorers))) for turn in case.turns),
-        always=tuple(filter(wanted, case.always)),
-        overall=tuple(filter(wanted, case.overall)),
-    )
-
-
 def hurdles(case: Case) -> Iterator[Case]:
     """All the free checks together, then each judge call alone: junk that fails one needs no more."""
-    if (free := only(case, lambda scorer: not scorer.may_judge)).scorers:
+    if (free := case.only(lambda scorer: not scorer.may_judge)).scorers:
         yield free
     if any(scorer.may_judge for scorer in case.scorers):
-        bare = only(case, lambda scorer: False)
+        bare = case.only(lambda scorer: False)
         for index, turn in enumerate(case.turns):
             for scorer in (scorer for scorer in (*turn.scorers, *case.always) if scorer.may_judge):
                 judged = replace(turn, scorers=(scorer,))

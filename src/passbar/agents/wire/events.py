@@ -6,8 +6,8 @@ from typing import Any
 from msgspec import structs
 
 from passbar import jsondata
-from passbar.agents.calls import CallLog
-from passbar.agents.paths import Path
+from passbar.agents.wire.calls import CallLog
+from passbar.agents.wire.paths import Path
 from passbar.errors import Trouble
 from passbar.llm.streams import Event, Framing
 from passbar.model import Usage

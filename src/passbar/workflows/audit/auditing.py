@@ -3,8 +3,6 @@
 from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
-from passbar.engine.findings import Attempt, Audit, Unaudited, findings, unchecked_tools
-from passbar.engine.junk import Junk, OtherReplies, hurdles, junk_for, only, scripted
 from passbar.engine.run import Observer, Run
 from passbar.engine.session import Session
 from passbar.engine.sources import Progress
@@ -12,6 +10,8 @@ from passbar.engine.trials import Entry
 from passbar.gate.outcomes import case_status
 from passbar.model import Case
 from passbar.results import CaseResult, Gate, Results, Trial
+from passbar.workflows.audit.findings import Attempt, Audit, Unaudited, findings, unchecked_tools
+from passbar.workflows.audit.junk import Junk, OtherReplies, hurdles, junk_for, scripted
 
 
 class JunkSource:
@@ -97,7 +97,7 @@ def audit(
             continue
         # A scorer of the user's own may look at a world that no `setup` has made.
         is_partial = has_setup and any(scorer.live for scorer in case.scorers)
-        steps = list(hurdles(only(case, lambda scorer: not scorer.live) if is_partial else case))
+        steps = list(hurdles(case.only(lambda scorer: not scorer.live) if is_partial else case))
         judged = [step.scorers[0].may_judge for step in steps]
         by_kind: dict[str, list[_Course]] = {}
         attempts = []

@@ -7,9 +7,6 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from passbar import files
-from passbar.engine import terms
-from passbar.engine.evaluation import source_for
-from passbar.engine.outputs import Outputs
 from passbar.engine.run import Observer, Run
 from passbar.engine.session import Session
 from passbar.gate.baseline import DEFAULT_REPEAT, Baseline, entry_of, read_baseline, write_baseline
@@ -22,6 +19,9 @@ from passbar.reports import wording
 from passbar.results import CaseResult, Fault, Gate, Results
 from passbar.settings import Settings
 from passbar.text import listing
+from passbar.workflows import terms
+from passbar.workflows.evaluation import source_for
+from passbar.workflows.outputs import Outputs
 
 
 class Count(Struct):

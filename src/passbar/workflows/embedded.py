@@ -57,9 +57,9 @@ def _evaluate(
     started: Callable[["Run"], None] = lambda run: None,
 ) -> "Results":
     from passbar.config import Target, load_project
-    from passbar.engine.evaluation import finish, prepared_run
-    from passbar.engine.outputs import Outputs
     from passbar.engine.session import Session
+    from passbar.workflows.evaluation import finish, prepared_run
+    from passbar.workflows.outputs import Outputs
 
     target = None
     if isinstance(agent, str):

@@ -5,9 +5,7 @@ from typing import Any
 
 from msgspec import Struct
 
-from passbar.engine import plans
 from passbar.engine.dialogue import Approval
-from passbar.engine.outputs import Outputs
 from passbar.engine.run import INTERRUPTED, Observer, Run
 from passbar.engine.session import Session
 from passbar.engine.sources import Source
@@ -18,6 +16,8 @@ from passbar.meter import UNMETERED
 from passbar.model import Case, Turn
 from passbar.results import Results
 from passbar.settings import Settings
+from passbar.workflows import plans
+from passbar.workflows.outputs import Outputs
 
 
 class Planned(Struct, rename="camel"):
@@ -32,9 +32,9 @@ class Planned(Struct, rename="camel"):
 
 def source_for(session: Session) -> Source:
     if session.settings.dask:
-        from passbar.engine import cluster
+        from passbar.cluster.source import cluster_source
 
-        return cluster.source_for(session)
+        return cluster_source(session)
     return session.live_source()
 
 

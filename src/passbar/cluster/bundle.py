@@ -13,8 +13,8 @@ import msgspec
 
 from passbar import files, limits, redaction
 from passbar.cases.discovery import ENVIRONMENT_MARKS, NOT_SOURCE
+from passbar.cluster.wire import Bundle
 from passbar.config import CONFIG_FILE
-from passbar.engine.cluster_wire import Bundle
 from passbar.engine.session import Session
 from passbar.errors import UsageError
 from passbar.settings import Settings

@@ -7,9 +7,9 @@ import msgspec
 from multidict import CIMultiDict
 
 from passbar.agents.base import BaseAgent, BaseConversation
-from passbar.agents.login import Login
 from passbar.agents.protocol import Opening
-from passbar.agents.templates import Templates
+from passbar.agents.wire.login import Login
+from passbar.agents.wire.templates import Templates
 from passbar.clock import Clock
 from passbar.config import Target
 from passbar.errors import AgentError
@@ -19,7 +19,7 @@ from passbar.settings import TargetSettings
 from passbar.validation import Text
 
 if TYPE_CHECKING:
-    from passbar.agents.cookies import Cookies
+    from passbar.agents.wire.cookies import Cookies
 
 T = TypeVar("T")
 
@@ -96,7 +96,7 @@ class RemoteConversation(BaseConversation):
 
     def _keep_cookies(self, response: Response) -> Response:
         if "Set-Cookie" in response.headers:
-            from passbar.agents.cookies import Cookies
+            from passbar.agents.wire.cookies import Cookies
 
             self._cookies = self._cookies or Cookies()
             self._cookies.keep(str(response.url), response.headers.getall("Set-Cookie"))

@@ -16,9 +16,9 @@ from typing import Any
 import msgspec
 
 from passbar import redaction
-from passbar.engine import cluster_host
-from passbar.engine.bundle import bundle_for
-from passbar.engine.cluster_wire import WORKER_LOST, Answer, Bundle, Request
+from passbar.cluster import host
+from passbar.cluster.bundle import bundle_for
+from passbar.cluster.wire import WORKER_LOST, Answer, Bundle, Request
 from passbar.engine.session import Session
 from passbar.engine.sources import Progress, Source
 from passbar.errors import Disturbed, Stop, UsageError
@@ -31,7 +31,7 @@ _CONNECT_SECONDS = 10
 _POLL_SECONDS = 1.0
 
 
-def source_for(session: Session) -> Source:
+def cluster_source(session: Session) -> Source:
     address = session.settings.dask or ""
     if find_spec("distributed") is None:
         raise UsageError("--dask needs the distributed package", "pip install distributed")
@@ -91,7 +91,7 @@ class ClusterSource:
         try:
             async with asyncio.timeout(self._connect_seconds):
                 await client.set_metadata([self._run], {})
-                answers = await client.run(cluster_host.release, self._run)
+                answers = await client.run(host.release, self._run)
             for answer in filter(None, answers.values()):
                 self._take_in(msgspec.json.decode(answer, type=Answer))
         except Exception as error:
@@ -104,7 +104,7 @@ class ClusterSource:
 
         try:
             key = f"{self._run}-{request.ticket}"
-            future = client.submit(cluster_host.talk, self._run, msgspec.json.encode(request), key=key)
+            future = client.submit(host.talk, self._run, msgspec.json.encode(request), key=key)
             try:
                 return await self._answer(client, future, request.ticket)
             finally:

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from passbar import redaction
-from passbar.agents.templates import is_header
+from passbar.agents.wire.templates import is_header
 from passbar.clock import Clock
 from passbar.errors import Stop, Trouble, UsageError
 from passbar.isolation.usercode import Raised

@@ -4,10 +4,10 @@ from collections.abc import Iterator, Sequence
 
 from msgspec import Struct
 
-from passbar.engine.junk import Junk
 from passbar.model import Case, JunkKind, Source
 from passbar.results import CaseResult, Fault, Results, Spend
 from passbar.text import excerpt, plural
+from passbar.workflows.audit.junk import Junk
 
 _HINTS: dict[JunkKind, str] = {
     "empty": "check for something that a right reply must have: contains, regex, tool or judge",

@@ -9,7 +9,6 @@ import msgspec
 from msgspec.structs import replace
 
 from passbar.engine.session import Session
-from passbar.engine.terms import terms_for
 from passbar.errors import UsageError
 from passbar.gate.outcomes import summarise
 from passbar.gate.shards import Shard, ShardPlan, parse_shard, shard_of
@@ -19,6 +18,7 @@ from passbar.model import Source
 from passbar.results import Fault, Results, Spend
 from passbar.store import read_results
 from passbar.text import listing
+from passbar.workflows.terms import terms_for
 
 _HINT = "give `passbar merge` the --out file of each `passbar eval --shard I/N`, once"
 

@@ -3,7 +3,7 @@
 from typing import Any
 
 from passbar import jsondata
-from passbar.agents.calls import CallLog
+from passbar.agents.wire.calls import CallLog
 from passbar.errors import AgentError, Trouble
 from passbar.llm.shapes import error_text, reading
 from passbar.llm.streams import Event

@@ -9,10 +9,9 @@ from threading import Event, Lock, Thread
 import msgspec
 
 from passbar import redaction
+from passbar.cluster.bundle import unpack
+from passbar.cluster.wire import LAST, Answer, Bundle, Request
 from passbar.config import load_project
-from passbar.engine.bundle import unpack
-from passbar.engine.cluster_wire import LAST, Answer, Bundle, Request
-from passbar.engine.junk import only
 from passbar.engine.session import Session
 from passbar.errors import Disturbed, Stop, UsageError
 from passbar.isolation.link import HEARTBEAT_SECONDS
@@ -63,7 +62,7 @@ class _Project:
         session.load(bundle.case_files)
         cases = {case.name: case for case in session.cases if case.name in bundle.input_digests}
         # The other checks are the coordinator's, so a worker needs no key for the judge.
-        session.use([only(case, lambda scorer: scorer.live) for case in cases.values()])
+        session.use([case.only(lambda scorer: scorer.live) for case in cases.values()])
         session.connect_agent()
         if session.stop:
             raise session.stop

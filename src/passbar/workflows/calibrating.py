@@ -8,8 +8,6 @@ import msgspec
 from msgspec import Struct
 from msgspec.structs import astuple
 
-from passbar.engine.label_files import read_labels, write_labels
-from passbar.engine.rescoring import RecordedSource
 from passbar.engine.run import INTERRUPTED, Observer, Run
 from passbar.engine.session import Session
 from passbar.engine.sources import Progress
@@ -22,6 +20,8 @@ from passbar.model import Case, Turn, Usage
 from passbar.results import CaseResult, Exchange, Fault, Results, Spend, Trial
 from passbar.scorers.judged import Verdict
 from passbar.text import excerpt, plural
+from passbar.workflows.label_files import read_labels, write_labels
+from passbar.workflows.rescoring import RecordedSource
 
 
 class Disagreement(Struct):

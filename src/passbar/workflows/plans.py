@@ -18,12 +18,12 @@ def plan_for(session: Session, recorded: Mapping[str, int] | None = None) -> Pla
                 f"--{key.replace('_', '-')} is for runs against a baseline", "add --baseline FILE"
             )
     if settings.shard and recorded is None:
-        from passbar.engine.merging import shard_plan
+        from passbar.workflows.merging import shard_plan
 
         return shard_plan(session, settings.shard)
     if settings.baseline:
-        from passbar.engine.terms import terms_for
         from passbar.gate.regression import RegressionPlan
+        from passbar.workflows.terms import terms_for
 
         terms = terms_for(session, settings.baseline)
         return RegressionPlan(terms, settings.min_pass_rate, settings.strict, recorded=recorded)

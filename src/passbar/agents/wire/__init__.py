@@ -1,0 +1,1 @@
+"""What the adapters that speak over a socket share, and their protocols' parts."""

@@ -1,0 +1,1 @@
+"""`--dask`: a source of conversations that run on other machines."""

@@ -1,0 +1,1 @@
+"""What each command does, as calls to the engine. No printing, and no argument parsing."""

@@ -1,0 +1,1 @@
+"""`audit`: junk replies against each case's checks."""
