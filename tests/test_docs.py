@@ -74,7 +74,9 @@ def anchors(page):
 def test_every_link_leads_somewhere_and_the_readme_lists_every_page():
     broken = []
     for page in PAGES:
-        for link in re.findall(r"\]\((?!http)([^)]+)\)", FENCE.sub("", page.read_text(encoding="utf-8"))):
+        for link in re.findall(
+            r"\]\((?!http|\.\.\.)([^)]+)\)", FENCE.sub("", page.read_text(encoding="utf-8"))
+        ):
             path, _, anchor = link.partition("#")
             target = page.parent / path if path else page
             if not target.exists() or (anchor and anchor not in anchors(target)):
