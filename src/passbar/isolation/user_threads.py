@@ -36,7 +36,7 @@ def is_user_call() -> bool:
 
 
 class Threads:
-    """Daemon threads, one more whenever all are busy. With `most=1`, all calls share one thread."""
+    """Daemon threads, one more whenever all are busy."""
 
     def __init__(self, finish: Callable[[Job], None], most: float = float("inf")) -> None:
         self._finish = finish
@@ -68,6 +68,20 @@ class Threads:
                 self._submitted -= 1
             self._finish(job)
 
-    def close(self) -> None:
+    def end(self) -> None:
         for _ in range(self._count):
             self._jobs.put(None)
+
+
+class OwnThread(Threads):
+    """One thread for all its calls. Closing it puts it back in `idle`, unless a call still hangs in it."""
+
+    def __init__(self, finish: Callable[[Job], None], idle: list["OwnThread"]) -> None:
+        super().__init__(finish, most=1)
+        self._idle = idle
+
+    def close(self) -> None:
+        if self._submitted:
+            self.end()
+        else:
+            self._idle.append(self)

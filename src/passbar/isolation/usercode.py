@@ -15,7 +15,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 from passbar.clock import Clock
 from passbar.errors import Disturbed
 from passbar.isolation.user_loop import UserLoop
-from passbar.isolation.user_threads import Job, Threads
+from passbar.isolation.user_threads import Job, OwnThread, Threads
 from passbar.text import describe
 
 if TYPE_CHECKING:
@@ -51,14 +51,15 @@ class UserCode:
         self.lost_a_loop = False
         self._engine: asyncio.AbstractEventLoop | None = None
         self._threads = Threads(self._finish)
+        self._idle: list[OwnThread] = []
         self._loop: UserLoop | None = None
         self._outbox: dict[Threads | UserLoop, list[Job]] = {}
         self._inbox: deque[Job] = deque()
         self._woken = False
 
-    def own_thread(self) -> Threads:
+    def own_thread(self) -> OwnThread:
         """For an object that must stay on the thread that made it. Close it when done."""
-        return Threads(self._finish, most=1)
+        return self._idle.pop() if self._idle else OwnThread(self._finish, self._idle)
 
     async def call(self, function: Callable[[], Any], clock: Clock, thread: Threads | None = None) -> Any:
         """The value of a sync or async `function`. Raises Raised, or Disturbed."""
@@ -102,7 +103,8 @@ class UserCode:
         return self._loop.worst_blocker[0] if self._loop else ""
 
     def close(self) -> None:
-        self._threads.close()
+        for threads in (self._threads, *self._idle):
+            threads.end()
         if self._loop:
             self._loop.give_back()
             self._loop = None

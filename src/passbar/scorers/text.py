@@ -15,7 +15,11 @@ def fold(text: str, case_sensitive: bool = False) -> str:
     """The form in which texts are compared. Composed, so that "e" is not found in "é"."""
     if case_sensitive:
         return normalize("NFC", text)
-    return text.lower() if text.isascii() else normalize("NFC", normalize("NFD", text).casefold())
+    return text.lower() if text.isascii() else normalize("NFC", normalize("NFC", text).casefold())
+
+
+# Several checks often read one long reply.
+_folded_reply = lru_cache(maxsize=1)(fold)
 
 
 class _Needles(Scorer, frozen=True, kw_only=True):
@@ -24,7 +28,7 @@ class _Needles(Scorer, frozen=True, kw_only=True):
 
     def those(self, text: str, *, present: bool) -> list[str]:
         exact = self.case_sensitive
-        haystack = fold(text, exact)
+        haystack = _folded_reply(text, exact)
         return [needle for needle in self.needles if (fold(needle, exact) in haystack) is present]
 
 
