@@ -13,6 +13,7 @@ from time import monotonic, time
 _FIRST_BACKOFF, _LONGEST_BACKOFF = 0.05, 30.0
 _SEARCHING, _CREEPING = 1.2, 1.0003
 _MARGIN = 1.04
+_ENOUGH_TO_MEASURE = 20
 
 
 class Throttle:
@@ -92,20 +93,20 @@ class Throttle:
         self._spaced_at.clear()
 
     def _learn(self, accepted: int, now: float) -> None:
-        spaced = accepted - self._burst
+        spaced, achieved_gap = accepted - self._burst, (now - self._began) / accepted
         if not self._gap:
-            self._burst, self._gap = accepted, (now - self._began) / accepted
+            self._burst, self._gap = accepted, achieved_gap
         elif spaced < 0 or (self._measured_gap and self._gap > self._measured_gap):
             self._burst, self._gap, self._measured_gap = 0, 0.0, 0.0
-        elif spaced > 1:
+        elif spaced > max(1, min(self._burst / 2, _ENOUGH_TO_MEASURE)):
             # Each stretch before the refusal shows a rate that the server allows, less one saved-up burst.
             times = list(self._spaced_at)[: -self._refused]
             stretches = enumerate(reversed(times), 1 - self._burst)
             gaps = [(self._refused_at - since) / count for count, since in stretches if count > 0]
-            self._measured_gap = min([(self._refused_at - self._began) / spaced, *gaps])
+            self._measured_gap = min([achieved_gap, (self._refused_at - self._began) / spaced, *gaps])
             self._gap = self._measured_gap * _MARGIN
         else:
-            self._gap = (now - self._began) / accepted
+            self._gap = achieved_gap
 
 
 def retry_after(headers: Mapping[str, str]) -> float | None:
