@@ -22,7 +22,7 @@ lint: .venv/.dev
 # Each tool in a fresh environment of its own, installed as a user would.
 bench:
 	$(PYTHON) -m venv --clear .venv-bench && .venv-bench/bin/python $(PIP) .
-	$(PYTHON) -m venv .venv-peer && .venv-peer/bin/python $(PIP) pydantic-evals openai
+	$(PYTHON) -m venv .venv-peer && .venv-peer/bin/python $(PIP) pydantic-evals openai aiohttp
 	.venv-bench/bin/python bench/compare.py .venv-peer/bin/python
 
 .venv/.core: pyproject.toml constraints.txt

@@ -21,6 +21,8 @@ def beside_the_peer(peer, server, rounds, chosen):
         "B": ("10,000 cases, in-process agent", project(plain_cases(10_000)), []),
         "C": ("1,000 cases over HTTP", project(plain_cases(1000), chat_target(quick)), [quick]),
         "D": ("200 cases, agent and judge 200 ms each", project(judged, chat_target(slow)), [slow, "judge"]),
+        "E": ("As C; the peer on aiohttp", project(plain_cases(1000), chat_target(quick)), [quick, "tuned"]),
+        "F": ("As D; the peer with two pools", project(judged, chat_target(slow)), [slow, "judge", "tuned"]),
     }
     print("| Work | passbar | pydantic-evals | Ratio |\n|---|---|---|---|")
     for letter, (label, scratch, arguments) in works.items():
@@ -73,9 +75,9 @@ def installed_megabytes(python):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("peer", help="the Python of an environment with pydantic-evals and openai")
+    parser.add_argument("peer", help="the Python of an environment with pydantic-evals, openai and aiohttp")
     parser.add_argument("--rounds", type=int, default=7)
-    parser.add_argument("--only", default="ABCDS", help="letters of the works; S is scale")
+    parser.add_argument("--only", default="ABCDEFS", help="letters of the works; S is scale")
     arguments = parser.parse_args()
     with model_server() as server:
         beside_the_peer(str(Path(arguments.peer).absolute()), server, arguments.rounds, arguments.only)

@@ -80,6 +80,12 @@ class Spent(Fact):
     tokens: int
 
 
+class Read(Fact):
+    """Digests of the project's files that the agent's replies depend on, as they come to be used."""
+
+    files: dict[str, str]
+
+
 class Resumed(Fact):
     pass
 
@@ -105,7 +111,8 @@ class Journal:
 
     def __init__(self, path: Path) -> None:
         self._lines: list[bytes] = []
-        self.closing_fact: Callable[[], Fact] | None = None
+        # Added to each write.
+        self.closing_facts: Callable[[], list[Fact]] = list
         self.failure: Stop | None = None
         try:
             self._file = path.open("ab", buffering=0)
@@ -134,8 +141,7 @@ class Journal:
         lines, self._lines = self._lines, []
         if not lines or self.failure:
             return
-        if self.closing_fact:
-            lines.append(_encode(self.closing_fact()))
+        lines += map(_encode, self.closing_facts())
         data = memoryview(b"\n".join([*lines, b""]))
         try:
             while data:
@@ -144,7 +150,7 @@ class Journal:
             self.failure = Stop("harness", f"the journal cannot be written: {error.strerror}")
 
     def end(self) -> None:
-        self.closing_fact = None
+        self.closing_facts = list
         self.append(Ended())
 
     def close(self) -> None:
@@ -165,7 +171,7 @@ def _evidence(trial: Trial) -> Any:
 
 def read_facts(path: Path) -> Iterator[Fact]:
     """Lines torn by a kill or a full disk are passed over: their trials count as not done."""
-    kinds = Header | Started | Replied | Talked | Scored | Crashed | Spent | Resumed | Ended
+    kinds = Header | Started | Replied | Talked | Scored | Crashed | Spent | Read | Resumed | Ended
     decode = msgspec.json.Decoder(kinds).decode
     with path.open("rb") as file:
         for line in file:

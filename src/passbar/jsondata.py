@@ -31,6 +31,9 @@ def plain(value: Any, depth: int = 0) -> Any:
         return {encodable(str(key)): plain(item, depth + 1) for key, item in value.items()}
     if isinstance(value, list | tuple | set | frozenset):
         return [plain(item, depth + 1) for item in value]
+    if isinstance(value, msgspec.Struct):
+        fields = zip(value.__struct_encode_fields__, msgspec.structs.astuple(value), strict=True)
+        return plain({name: item for name, item in fields if item is not msgspec.UNSET}, depth)
     return plain(msgspec.to_builtins(value, enc_hook=_fields_or_text), depth + 1)
 
 

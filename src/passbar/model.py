@@ -3,7 +3,7 @@
 from collections.abc import Awaitable, Callable
 from typing import TYPE_CHECKING, Any, ClassVar, Literal
 
-from msgspec import Struct
+from msgspec import UNSET, Struct, UnsetType
 from msgspec.structs import replace
 
 if TYPE_CHECKING:
@@ -36,6 +36,8 @@ class ToolCall(Struct, frozen=True):
     result: Any = None
     error: str | None = None
     approval: Literal["pending", "approved", "rejected"] | None = None
+    # True if it was seen to be asked for, and what came of it was not.
+    unconfirmed: bool | UnsetType = UNSET
 
     @property
     def ran(self) -> bool:

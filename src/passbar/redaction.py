@@ -19,7 +19,18 @@ _SECRET_NAME = re.compile(r"(key|token|secret|passw(or)?d)s?(?![a-z])", re.IGNOR
 _URL_SAFE = re.compile(r"[\w.~-]*", re.ASCII)
 _URL_MARKS = "/?:@!$&'()*+,;="
 # These find a case again, and are the user's own words or digests.
-_IDENTIFIERS = frozenset({"id", "name", "file", "input_digest", "fingerprint", "status", "source"})
+_IDENTIFIERS = {
+    "id",
+    "name",
+    "file",
+    "files",
+    "selectors",
+    "suspects",
+    "input_digest",
+    "fingerprint",
+    "status",
+}
+_IDENTIFIERS |= {"source", "target_digest"}
 
 _secrets: tuple[str, ...] = ()
 _encoded: tuple[bytes, ...] = ()

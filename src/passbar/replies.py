@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
-from msgspec import structs
+from msgspec import UNSET, structs
 
 from passbar import jsondata, limits
 from passbar.errors import AgentError, Trouble
@@ -61,7 +61,7 @@ def read_tool_call(call: Any) -> ToolCall:
     if isinstance(call, str):
         call = {"name": call}
     try:
-        fields = jsondata.plain(structs.asdict(call) if isinstance(call, ToolCall) else call)
+        fields = jsondata.plain(call)
     except jsondata.TooDeep as too_deep:
         raise _bad(f"a tool call {too_deep}") from None
     if isinstance(fields, dict) and isinstance(fields.get("function"), dict):
@@ -76,12 +76,14 @@ def read_tool_call(call: Any) -> ToolCall:
         fields.get("result"),
         (error if isinstance(error, str) else jsondata.dumps(error)) if error else None,
         approval if approval in ("pending", "approved", "rejected") else None,
+        True if fields.get("unconfirmed") is True else UNSET,
     )
 
 
 def read_usage(usage: Any) -> Usage | None:
-    if usage is None or isinstance(usage, Usage):
-        return usage
+    if usage is None:
+        return None
+    usage = structs.asdict(usage) if isinstance(usage, Usage) else usage
     if not isinstance(usage, Mapping):
         raise _bad(f"usage that is {type(usage).__name__}, not an object")
     sent, made, total = (_first(usage, keys) for keys in (_INPUT_TOKENS, _OUTPUT_TOKENS, _TOTAL_TOKENS))

@@ -6,6 +6,7 @@ from typing import Any
 
 from passbar.clock import Timers
 from passbar.isolation.imports import Importer
+from passbar.isolation.provenance import Provenance
 from passbar.isolation.regexes import Regexes
 from passbar.isolation.usercode import UserCode
 from passbar.meter import Meter
@@ -23,6 +24,7 @@ class Runtime:
         self.meter = Meter(settings.budget_calls, settings.budget_tokens)
         self.store = Store(root)
         self.importer = Importer(root)
+        self.provenance = Provenance(root)
         self.user_code = UserCode(settings.timeout)
         self.regexes = Regexes(settings.timeout)
         # Sentences for the user, each said once under the verdict.

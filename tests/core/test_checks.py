@@ -21,6 +21,7 @@ def short(run):
 CALLS = {"text": "ok", "tool_calls": [{"name": "find", "error": "no such order"}, {"name": "mail"}]}
 USED = {"text": "ok", "usage": {"input_tokens": 7, "output_tokens": 3}}
 SCHEMA = {"type": "object", "required": ["n"], "properties": {"n": {"type": "integer"}}}
+DRAFT_7 = "http://json-schema.org/draft-07/schema#"
 TABLE = [
     ({"contains": ["STRASSE", "cafe\u0301"]}, "Straße, CAFÉ", "pass", None),
     ({"contains": ["a", "b"]}, "a", "fail", 'missing "b"'),
@@ -37,6 +38,13 @@ TABLE = [
     ({"jsonSchema": SCHEMA}, '{"n": "1"}', "fail", "at /n"),
     ({"jsonSchema": SCHEMA}, "Sure!", "fail", "the reply is not JSON"),
     ({"jsonSchema": SCHEMA}, "[" * 10_000, "error", "nested more than 100"),
+    ({"jsonSchema": {"items": {"pattern": "^\\p{L}+$"}}}, '["é", "a"]', "pass", None),
+    ({"jsonSchema": {"items": {"pattern": "^a\\-?$"}}}, '["a", "a\\n"]', "fail", "at /1"),
+    ({"jsonSchema": {"not": {"pattern": "^a"}}}, '"b"', "pass", None),
+    ({"jsonSchema": {"format": "date-time"}}, '"tomorrow"', "fail", "date-time"),
+    ({"jsonSchema": {"$defs": {"n": SCHEMA}, "items": {"$ref": "#/$defs/n"}}}, "[{}]", "fail", "at /0"),
+    ({"jsonSchema": {"$schema": DRAFT_7, "items": [{"const": 1}]}}, "[2]", "fail", "at /0"),
+    ({"jsonSchema": {"$ref": "#"}}, "1", "error", "cannot be applied"),
     ({"maxMs": 60_000}, "ok", "pass", None),
     ({"maxMs": 10}, {"text": "ok", "sleep": 0.05}, "fail", "over 10ms"),
     ({"maxTokens": 10}, USED, "pass", None),

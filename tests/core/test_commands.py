@@ -252,9 +252,8 @@ def test_a_plain_run_imports_nothing_heavy(project):
     loaded = {name.partition(".")[0] for name in project.eval().trial("modules")["turns"][0]["reply"].split()}
     heavy = {
         "aiohttp",
-        "rich",
         "yaml",
-        "jsonschema_rs",
+        "jsonschema",
         "jmespath",
         "dotenv",
         "sqlite3",

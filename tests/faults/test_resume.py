@@ -294,3 +294,27 @@ def test_any_prefix_of_a_journal_reads_as_a_prefix_and_can_be_added_to(tmp_path_
     path.write_bytes(kept + b"\0" + junk)
     write([last])
     assert list(read_facts(path)) == [*facts[: kept.count(b"\n")], last]
+
+
+@pytest.mark.parametrize("edited", ["brain.py", "prompts/system.txt"])
+def test_resume_notices_code_imported_late_and_prompts_but_not_a_mended_judge(project, edited):
+    source = "def reply(text):\n    import brain\n    return text + open('prompts/system.txt').read()\n"
+    project.agent(source, target='[judge]\npython = "judge.py:answer"')
+    files = {"brain.py": "", "prompts/system.txt": "", "judge.py": "answer = lambda messages: 'hm'"}
+    for name, content in files.items():
+        project.write(name, content)
+    project.cases(*cases(check="judge"))
+    project.run("eval", "--budget-calls", "4", "--concurrency", "1")
+    project.write("judge.py", """answer = lambda messages: '{"verdict": "pass"}'""")
+    project.write(edited, "# edited")
+    refused = project.run("eval", "--resume")
+    assert refused.code == 2 and f"({edited}) has changed" in refused.err
+    project.write(edited, "")
+    assert project.run("eval", "--resume").code == 0
+
+
+def test_an_agents_own_signal_handler_cannot_turn_an_interrupt_green(project):
+    handlers = "import signal, sys\nfor n in (2, 15):\n    signal.signal(n, lambda *_: sys.exit(0))\n"
+    project.agent(AGENT + handlers)
+    assert stop_in_mid_run(project, signal.SIGTERM).code == 130
+    assert json.loads(project.read("out.json"))["summary"]["passed"] == 2

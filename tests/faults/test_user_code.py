@@ -151,3 +151,31 @@ def test_without_a_supervisor_a_hard_exit_is_not_green(project):
     project.cases({"input": "_exit", "expect": CHECK})
     command = [sys.executable, "-c", "import passbar; passbar.evaluate(agent='agent.py:sync')"]
     assert subprocess.run(command, cwd=project.root).returncode == 1
+
+
+def test_a_restart_repeats_no_trial_whose_name_holds_a_secret_or_whose_input_is_random(project):
+    project.agent("""
+        import os
+        def reply(text):
+            with open("calls", "a") as log:
+                log.write(text.split()[0] + " ")
+            return os._exit(0) if text.startswith("reset") else text
+    """)
+    project.write(
+        "evals/random.py",
+        """
+        import uuid
+        from passbar import contains, define_eval
+        names = ("first", "reset-password", "last")
+        evals = [define_eval(name, f"{name} {uuid.uuid4()}", [contains(name)]) for name in names]
+        """,
+    )
+    done = project.eval("--concurrency", "1", env={"DB_PASSWORD": "password"})
+    assert list(done.statuses.values()) == ["pass", "error", "pass"]
+    assert project.read("calls") == "first reset-password last "
+
+
+def test_an_agent_that_changes_the_working_folder_moves_no_output(project):
+    project.agent("import os\ndef reply(text):\n    os.chdir('evals')\n    return 'ok'\n")
+    project.cases({"input": "x", "expect": CHECK})
+    assert project.run("eval", "--out", "out.json").code == 0 and (project.root / "out.json").exists()

@@ -1,13 +1,13 @@
 import json
 
-import jsonschema_rs
+import jsonschema
 import pytest
 from hypothesis import given
 from support.case_data import cases
 
 from passbar.cases.editor_schema import case_file_schema
 
-EDITOR = jsonschema_rs.validator_for(case_file_schema())
+EDITOR = jsonschema.Draft202012Validator(case_file_schema())
 
 
 @given(cases)
@@ -35,4 +35,4 @@ def test_the_command_prints_or_writes_the_schema(project):
     printed = json.loads(project.run("schema").out)
     assert project.run("schema", "--out", "editor/cases.json", "--json").data == printed
     assert json.loads(project.read("editor/cases.json")) == printed
-    assert jsonschema_rs.meta.is_valid(printed)
+    assert jsonschema.Draft202012Validator(jsonschema.Draft202012Validator.META_SCHEMA).is_valid(printed)

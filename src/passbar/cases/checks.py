@@ -10,8 +10,9 @@ from passbar.errors import UsageError
 from passbar.model import Scorer
 from passbar.scorers.budgets import MaxMs, MaxTokens
 from passbar.scorers.custom import PythonReference
+from passbar.scorers.json_schema import JsonSchema
 from passbar.scorers.judged import Verdict
-from passbar.scorers.text import Contains, ContainsAny, Equals, JsonSchema, NotContains, Raises, Regex
+from passbar.scorers.text import Contains, ContainsAny, Equals, NotContains, Raises, Regex
 from passbar.scorers.tool_calls import Expected, ToolCalls
 from passbar.scorers.tools import AsksApproval, NoTool, Tool
 from passbar.text import quoted

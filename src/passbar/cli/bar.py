@@ -6,7 +6,7 @@ from passbar.results import CaseResult
 
 class OnlyBar(Progress):
     def began(self, address: str, target: str | None, cases: int) -> None:
-        self.start_bar()
+        pass
 
     def case_ended(self, case: CaseResult) -> None:
         pass

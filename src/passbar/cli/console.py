@@ -4,16 +4,15 @@ import os
 import sys
 from collections.abc import Iterable
 from contextlib import suppress
-from typing import TYPE_CHECKING, Any, TextIO
+from itertools import starmap
+from typing import Any, TextIO
 
 from passbar import redaction
 from passbar.text import Line, inert
 
-if TYPE_CHECKING:
-    from rich import console
-
-
-_ASCII = str.maketrans({"✓": "+", "✗": "x", "–": "-", "·": "|", "…": "..."})
+_ASCII = str.maketrans({"✓": "+", "✗": "x", "–": "-", "·": "|", "…": "...", "━": "#", "─": "."})
+_STYLES = {"bold": "1", "dim": "2", "red": "31", "green": "32", "yellow": "33", "cyan": "36"}
+_CLEAR_LINE = "\x1b[K"
 
 
 class Console:
@@ -27,11 +26,10 @@ class Console:
             os.dup2(self._err.fileno(), 1)
         self._people = self._err if json else self._out
         plain = plain or any(map(os.environ.get, ("NO_COLOR", "CI"))) or os.environ.get("TERM") == "dumb"
-        self.rich: console.Console | None = None
-        if self._people.isatty() and not plain:
-            from rich.console import Console as RichConsole
-
-            self.rich = RichConsole(file=self._people, highlight=False, soft_wrap=True)
+        self.is_live = self._people.isatty() and not plain
+        if self.is_live and sys.platform == "win32":
+            # Running any command turns on escape codes in an old console.
+            os.system("")
 
     def print(self, lines: Iterable[Line | str]) -> None:
         """For people. Under `--json` the envelope says it all, so this prints nothing."""
@@ -41,17 +39,15 @@ class Console:
     def tell(self, lines: Iterable[Line | str]) -> None:
         """For people, also under `--json`, where it goes to standard error."""
         styled = ([(line, "")] if isinstance(line, str) else line for line in lines)
-        if self.rich is None:
-            self._write(
-                self._people, inert("".join([text for line in styled for text, _ in (*line, ("\n", ""))]))
-            )
-            return
-        from rich.segment import Segment, Segments
-        from rich.style import Style
+        pieces = [piece for line in styled for piece in (*line, ("\n", ""))]
+        if self.is_live:
+            self._write(self._people, _CLEAR_LINE + "".join(starmap(_coloured, pieces)))
+        else:
+            self._write(self._people, inert("".join([text for text, _ in pieces])))
 
-        pieces = (piece for line in styled for piece in (*line, ("\n", "")))
-        with suppress(OSError):
-            self.rich.print(Segments(Segment(inert(text), Style.parse(style)) for text, style in pieces))
+    def status(self, line: Line) -> None:
+        """A line that the next output replaces."""
+        self._write(self._people, "".join(starmap(_coloured, line)) + _CLEAR_LINE + "\r")
 
     def error(self, message: str) -> None:
         self._write(self._err, inert(message) + "\n")
@@ -80,6 +76,11 @@ class Console:
         with suppress(OSError):
             stream.write(text if stream.encoding.lower().startswith("utf") else text.translate(_ASCII))
             stream.flush()
+
+
+def _coloured(text: str, style: str) -> str:
+    codes = ";".join(_STYLES[word] for word in style.split())
+    return f"\x1b[{codes}m{inert(text)}\x1b[0m" if codes and text else inert(text)
 
 
 def _reopened(stream: TextIO | None) -> TextIO:

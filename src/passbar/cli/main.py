@@ -3,9 +3,8 @@
 import atexit
 import gc
 import os
-import signal
 import sys
-from argparse import ArgumentParser, HelpFormatter, Namespace
+from argparse import ArgumentParser, HelpFormatter
 from contextlib import suppress
 from functools import partial
 from importlib import import_module
@@ -71,8 +70,6 @@ def overview() -> str:
 def serve(channel: socket, start: tuple[list[str], tuple[Any, ...] | None, dict[str, str]]) -> None:
     """The supervised process. If it ends without naming an exit code, the supervisor takes over."""
     arguments, recovery, unimportable = start
-    signal.signal(signal.SIGINT, signal.default_int_handler)
-    signal.signal(signal.SIGTERM, lambda *_: signal.raise_signal(signal.SIGINT))
     # A run keeps nearly all that it allocates, so the default pace of collection only wastes time.
     gc.set_threshold(50_000, 20, 20)
     link.connect(channel, link.Recovery(*recovery) if recovery else None, unimportable)
@@ -92,9 +89,6 @@ def run(words: list[str]) -> int:
     console = Console(json="--json" in options, plain="--ci" in options)
     try:
         code, data = _outcome(command, words, console)
-    except SystemExit:
-        # argparse, after printing the help.
-        return 0
     except UsageError as error:
         return _refuse(error, command, console)
     if console.json:
@@ -120,7 +114,11 @@ def _outcome(command: str, words: list[str], console: Console) -> tuple[int, Any
     rest = list(words)
     rest.remove(command)
     parser = parser_for(command)
-    arguments: Namespace = parser.parse_args(rest) if "--" in rest else parser.parse_intermixed_args(rest)
+    try:
+        arguments = parser.parse_args(rest) if "--" in rest else parser.parse_intermixed_args(rest)
+    except SystemExit:
+        # argparse, after printing the help.
+        return 0, None
     outcome: tuple[int, Any] = _module(command).run(arguments, console)
     return outcome
 

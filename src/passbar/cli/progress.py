@@ -1,16 +1,17 @@
 """Shows a run as it goes: a line for each case that ends and, on a terminal, how far along it is."""
 
 import asyncio
-from typing import TYPE_CHECKING
+import time
 
 from passbar.cli.console import Console
 from passbar.engine.session import Session
 from passbar.isolation import link
 from passbar.reports import terminal
 from passbar.results import CaseResult, Results
+from passbar.text import duration
 
-if TYPE_CHECKING:
-    from rich.progress import Progress as Bar
+_BAR_WIDTH = 24
+_REDRAW_SECONDS = 0.1
 
 
 class Progress:
@@ -24,23 +25,24 @@ class Progress:
         self._shown: dict[str, bool] = {}
         self._counts = (0, 0)
         self._is_due = False
-        self._bar: Bar | None = None
+        self._began = time.monotonic()
 
     def __enter__(self) -> "Progress":
         return self
 
     def __exit__(self, *_: object) -> None:
         self._flush()
-        if self._bar:
-            self._bar.stop()
+        if self._console.is_live:
+            self._console.status([])
 
     def began(self, address: str, target: str | None, cases: int) -> None:
         if link.recovery is None:
             self._console.tell([terminal.heading(address, target, cases, self._verb)])
-        self.start_bar()
 
     def progressed(self, done: int, wanted: int) -> None:
-        self._counts = done, wanted
+        is_first, self._counts = not self._counts[1], (done, wanted)
+        if is_first:
+            self._draw()
         if not self._is_due:
             self._is_due = True
             # Lines go out with the journal's, so that a crash loses none and a restart repeats none.
@@ -62,22 +64,17 @@ class Progress:
             self._flush()
         self._console.tell(terminal.verdict_lines(results, gating=settings.fail or settings.ci))
 
-    def start_bar(self) -> None:
-        if self._console.rich and self._bar is None:
-            from rich import progress
-
-            columns = (progress.SpinnerColumn(), progress.BarColumn(), progress.MofNCompleteColumn())
-            self._bar = progress.Progress(
-                *columns, progress.TextColumn("trials"), progress.TimeElapsedColumn(),
-                console=self._console.rich, transient=True,
-            )  # fmt: skip
-            self._bar.add_task("", total=None)
-            self._bar.start()
+    def _draw(self) -> None:
+        """Draws the bar, and keeps doing so for as long as the event loop runs."""
+        if self._console.is_live:
+            done, wanted = self._counts
+            filled = _BAR_WIDTH * done // max(wanted, 1)
+            figures = f" {done}/{wanted} trials · {duration((time.monotonic() - self._began) * 1000)}"
+            self._console.status([("━" * filled, "cyan"), ("─" * (_BAR_WIDTH - filled) + figures, "dim")])
+            asyncio.get_running_loop().call_later(_REDRAW_SECONDS, self._draw)
 
     def _flush(self) -> None:
         self._is_due = False
         if self._waiting and not self._console.json:
             self._console.print([line for case in self._waiting for line in terminal.case_lines(case)])
         self._waiting.clear()
-        if self._bar:
-            self._bar.update(self._bar.task_ids[0], completed=self._counts[0], total=self._counts[1] or None)

@@ -13,6 +13,7 @@ from passbar.isolation import link
 from passbar.journal import VERSION, Header, Journal, Resumed, has_ended, new_run_id, read_facts
 from passbar.settings import PATH_SETTINGS
 from passbar.store import Store, in_use
+from passbar.text import listing
 
 # A resumed run gets a budget of its own, or none.
 _NOT_INHERITED = ("budget_calls", "budget_tokens", "max_time")
@@ -55,9 +56,10 @@ def begin(session: Session, resume: Path | None, *, live: bool) -> tuple[Header,
         raise UsageError("the run cannot go on: its journal is damaged", "is the disk full?", file=str(path))
     header = replay.header
     if recovery is None:
-        replay = _resumed(replay, journal, header, digest, live=live)
+        changed = session.runtime.provenance.changed(replay.files)
+        replay = _resumed(replay, journal, header, digest, changed, live=live)
     elif recovery.cause != "interrupt":
-        _record_crash(replay, journal, recovery)
+        _record_crash(replay, journal, recovery, {entry.result.id for entry in session.entries})
     journal.flush()
     if spent := replay.spent:
         meter = session.runtime.meter
@@ -74,26 +76,29 @@ def _flags(session: Session) -> dict[str, Any]:
     }
 
 
-def _resumed(replay: Replay, journal: Journal, header: Header, digest: str, *, live: bool) -> Replay:
+def _resumed(
+    replay: Replay, journal: Journal, header: Header, digest: str, changed: list[str], *, live: bool
+) -> Replay:
     if live and not replay.has_replies:
         # Nothing was answered, so whatever was mended since, there is nothing to keep.
         header.target_digest = digest
         return Replay([journal.append(header)])
-    if header.target_digest != digest:
+    if changed or header.target_digest != digest:
         journal.close()
         hint = "its replies came from the old one; run without --resume"
-        raise UsageError(
-            "the target, or the agent's code, has changed since the unfinished run", hint, code="changed"
-        )
+        what = f"the agent's code ({listing(changed)})" if changed else "the target"
+        raise UsageError(f"{what} has changed since the unfinished run", hint, code="changed")
     replay.add(journal.append(Resumed()))
     return replay
 
 
-def _record_crash(replay: Replay, journal: Journal, recovery: link.Recovery) -> None:
+def _record_crash(replay: Replay, journal: Journal, recovery: link.Recovery, ids: set[str]) -> None:
     replay.add(journal.append(replay.crash(recovery.cause, recovery.ending)))
     recent = replay.crashes[-_CRASHES_WITHOUT_A_SUSPECT:]
-    if len(recent) == _CRASHES_WITHOUT_A_SUSPECT and not any(crash.suspects for crash in recent):
+    if len(recent) == _CRASHES_WITHOUT_A_SUSPECT and not any(
+        id in ids for crash in recent for id, _ in crash.suspects
+    ):
         journal.close()
         raise UsageError(
-            f"user code keeps ending the run, outside any case: it {recovery.ending}", code="crash"
+            f"user code keeps ending the run, and no case can be blamed: it {recovery.ending}", code="crash"
         )

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterable
 
-from passbar.journal import Crashed, Fact, Header, Resumed, Scored, Spent, Started, Talked
+from passbar.journal import Crashed, Fact, Header, Read, Resumed, Scored, Spent, Started, Talked
 
 Key = tuple[str, int]
 
@@ -20,6 +20,9 @@ class Replay:
         self.header = header
         self.talked: dict[Key, Talked] = {}
         self.scored: dict[Key, Scored] = {}
+        # By this very command, before a restart: these hold even if a case differs on each import.
+        self.scored_since_resumed: set[Key] = set()
+        self.files: dict[str, str] = {}
         self.suspects: set[Key] = set()
         self.guilty: dict[Key, str] = {}
         self.crashes: list[Crashed] = []
@@ -34,15 +37,20 @@ class Replay:
             self.talked[fact.id, fact.number] = fact
         elif isinstance(fact, Scored):
             self.scored[fact.id, fact.number] = fact
+            self.scored_since_resumed.add((fact.id, fact.number))
             self._running.pop((fact.id, fact.number), None)
         elif isinstance(fact, Spent):
             self.spent = fact
+        elif isinstance(fact, Read):
+            self.files = fact.files | self.files
         elif isinstance(fact, Header):
             self._begin(fact)
         elif isinstance(fact, Crashed | Resumed):
             self.abandoned.update(key for key in self._running if key not in self.talked)
             self._running.clear()
-            if isinstance(fact, Crashed):
+            if isinstance(fact, Resumed):
+                self.scored_since_resumed.clear()
+            else:
                 self.crashes.append(fact)
                 self.suspects.update(fact.suspects)
                 self.guilty.update(dict.fromkeys(fact.suspects if fact.guilty else (), fact.ending))

@@ -17,7 +17,7 @@ from passbar.errors import Stop
 from passbar.gate.outcomes import case_status, summarise
 from passbar.gate.plan import Plan
 from passbar.isolation import link
-from passbar.journal import Spent
+from passbar.journal import Fact, Read, Spent
 from passbar.results import CaseResult, Fault, Gate, Results, Trial
 
 INTERRUPTED = "interrupted"
@@ -63,7 +63,6 @@ class Run:
         self._observer = observer or Silent()
         self._began = time.perf_counter()
         self._header, self._journal, self._replay = journaling.begin(session, resume, live=source.is_live)
-        self._retry_errors = resume is not None and link.recovery is None
         self._cases = [entry.result for entry in session.entries]
         self._done = self._wanted = 0
         self._cut: Callable[[Stop], object] | None = None
@@ -79,8 +78,8 @@ class Run:
 
     def execute(self, publish: Callable[[Results], None] = lambda results: None) -> Results:
         """`publish` writes the outputs. Until it has, the run counts as unfinished and can be resumed."""
-        session, meter = self._session, self._runtime.meter
-        self._journal.closing_fact = lambda: Spent(meter.spend, meter.calls, meter.tokens)
+        session = self._session
+        self._journal.closing_facts = self._closing_facts
         self._runtime.user_code.before_call = self._journal.flush
         try:
             link.start_heartbeat(self._header.run_id, session.settings.timeout + _STALL_MARGIN)
@@ -96,6 +95,10 @@ class Run:
             self._journal.close()
         self._runtime.store.prune()
         return results
+
+    def _closing_facts(self) -> list[Fact]:
+        meter, files = self._runtime.meter, self._runtime.provenance.news()
+        return [Spent(meter.spend, meter.calls, meter.tokens), *([Read(files)] if files else ())]
 
     async def _main(self) -> None:
         loop = asyncio.get_running_loop()
@@ -150,13 +153,14 @@ class Run:
             jobs.append(Job(entry, len(entry.result.trials) + entry.open, self._journal))
             entry.open += 1
         self._wanted += len(jobs)
+        self._observer.progressed(self._done, self._wanted)
         if self._replay is None:
             return jobs
         table = self._session.target.table if self._session.target else {}
         stateful = "setup" in table or "teardown" in table
         left = []
         for job in jobs:
-            if trial := job.recall(self._replay, stateful=stateful, retry_errors=self._retry_errors):
+            if trial := job.recall(self._replay, stateful=stateful):
                 self._trial_done(
                     job, trial, quietly=link.recovery is not None and job.key in self._replay.scored
                 )

@@ -96,6 +96,8 @@ class Session:
         except Stop as stop:
             self.stop = stop
             return
+        for key in ("command", "start"):
+            self.runtime.provenance.name(self.target.table.get(key, ()))
         traits = self.agent.traits
         if self.settings.budget_tokens and not traits.may_report_usage:
             raise UsageError(f"{UNMETERED}: {self.address} reports no usage", "use --budget-calls")
@@ -161,7 +163,7 @@ class Session:
         table = msgspec.json.encode(self.target.table if self.target else None, enc_hook=str).decode()
         names = [name for name in re.findall(r"\$\{(\w+)\}", table) if not redaction.names_a_secret(name)]
         keyless = {k: v for k, v in (self.target.table if self.target else {}).items() if k != "api_key"}
-        code = self.runtime.importer.project_code_digest(str(keyless.get("agent", "")))
+        code = self.runtime.provenance.code_digest(str(keyless.get("agent", "")))
         facts = [keyless, [os.environ.get(name) for name in names], code]
         return jsondata.digest(msgspec.json.encode(facts, enc_hook=str, order="deterministic"))
 

@@ -55,7 +55,7 @@ class Job:
     def key(self) -> Key:
         return self.entry.result.id, self.number
 
-    def recall(self, replay: Replay, *, stateful: bool, retry_errors: bool) -> Trial | None:
+    def recall(self, replay: Replay, *, stateful: bool) -> Trial | None:
         """The finished trial, if the journal has one that still holds. Else take up what it does have.
 
         `stateful` is whether the world that a live scorer looks at has been reset since.
@@ -63,9 +63,9 @@ class Job:
         result, key = self.entry.result, self.key
         scored, talked = replay.scored.get(key), replay.talked.get(key)
         self.alone, self.reruns = key in replay.suspects, replay.abandoned[key]
-        if scored and scored.fingerprint == result.fingerprint:
+        if scored and (scored.fingerprint == result.fingerprint or key in replay.scored_since_resumed):
             sources = {check.source for check in scored.trial.checks}
-            if not (retry_errors and "judge" in sources):
+            if key in replay.scored_since_resumed or "judge" not in sources:
                 return scored.trial
         elif key in replay.guilty and not scored:
             return self.scored(self._blamed(replay.guilty[key], talked))

@@ -13,7 +13,6 @@ from typing import Any
 
 from passbar.errors import UsageError
 from passbar.isolation import link
-from passbar.jsondata import digest
 from passbar.text import describe, did_you_mean
 
 
@@ -38,22 +37,8 @@ class Importer:
             public = (known for known in vars(module) if not known.startswith("_"))
             raise UsageError(f"{place} has no {name}", did_you_mean(name, public)) from None
 
-    def digest_of(self, spec: str) -> str:
-        """A digest of the file behind a reference."""
-        path = self._place(spec.rpartition(":")[0]).__file__
-        return digest(Path(path).read_bytes()) if path else ""
-
-    def project_code_digest(self, agent: str) -> str:
-        """A digest of the file behind `agent` and the project's files imported so far, but for the evals."""
-        root, evals = os.path.join(self._root, ""), os.path.join(self._root, "evals", "")
-        modules = [module for module in list(sys.modules.values()) if isinstance(module, ModuleType)]
-        paths = {path for module in modules if isinstance(path := vars(module).get("__file__"), str)}
-        own = (
-            p for p in paths if p.startswith(root) and not p.startswith(evals) and "site-packages" not in p
-        )
-        code = {*(path for path in own if not path.endswith(".eval.py")), root + agent.rpartition(":")[0]}
-        files = sorted(filter(os.path.isfile, code))
-        return digest(b"".join(Path(path).read_bytes() for path in files))
+    def file_of(self, spec: str) -> str | None:
+        return self._place(spec.rpartition(":")[0]).__file__
 
     def _place(self, place: str) -> ModuleType:
         return self.file(self._root / place) if place.endswith(".py") else self._module(place)

@@ -4,6 +4,7 @@ A message is one line: a word, and for some a value.
 """
 
 import os
+import signal
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -37,6 +38,14 @@ def connect(pipe: socket, after: Recovery | None, fatal_imports: dict[str, str])
     global _pipe, _owner, recovery
     _pipe, _owner, recovery = pipe, os.getpid(), after
     unimportable.update(fatal_imports)
+    _own_the_signals()
+
+
+def _own_the_signals() -> None:
+    """A module that was written to be a server may take them over, and answer with exit code 0."""
+    if is_supervised():
+        signal.signal(signal.SIGINT, signal.default_int_handler)
+        signal.signal(signal.SIGTERM, lambda *_: signal.raise_signal(signal.SIGINT))
 
 
 def is_supervised() -> bool:
@@ -59,6 +68,7 @@ def importing(name: str) -> Iterator[None]:
         yield
     finally:
         say("importing")
+        _own_the_signals()
 
 
 def start_heartbeat(run_id: str, patience: float) -> None:

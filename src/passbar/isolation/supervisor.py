@@ -31,7 +31,7 @@ def supervise(entry: str, arguments: list[str]) -> int:
         stalled = _watch(child, said, interrupts, reporting)
         code = child.kill()
         if "exit" in said:
-            return int(said["exit"])
+            return int(said["exit"]) or (INTERRUPTED if interrupts else 0)
         run_id, importing = said.get("run", ""), said.get("importing", "")
         if interrupts and (reporting or not run_id):
             return INTERRUPTED

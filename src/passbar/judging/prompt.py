@@ -55,4 +55,4 @@ def _messages(shape: str, task: str, run: AgentRunOutput) -> list[ChatMessage]:
 
 
 def _call(call: ToolCall) -> dict[str, Any]:
-    return {field: value for field in call.__struct_fields__ if (value := getattr(call, field)) is not None}
+    return {field: value for field, value in jsondata.plain(call).items() if value is not None}

@@ -2,6 +2,7 @@
 
 import asyncio
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 from passbar import jsondata
@@ -28,7 +29,9 @@ class Assistant:
             self._function = runtime.importer.reference(settings.python)
             if not callable(self._function):
                 raise UsageError(f"{settings.python} is not a function", "it takes messages and returns text")
-            self.identity: Any = (settings.python, runtime.importer.digest_of(settings.python))
+            path = runtime.importer.file_of(settings.python)
+            runtime.provenance.foreign.add(path or "")
+            self.identity: Any = (settings.python, path and jsondata.digest(Path(path).read_bytes()))
         else:
             from passbar.llm.client import ModelClient
 

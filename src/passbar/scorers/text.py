@@ -1,11 +1,8 @@
 """Checks on what the reply says."""
 
 from functools import lru_cache
-from typing import Any
 from unicodedata import normalize
 
-from passbar import jsondata
-from passbar.errors import Trouble, UsageError
 from passbar.model import Score, Scorer
 from passbar.scorers.context import PASSED, AgentRunOutput, Services
 from passbar.text import excerpt, quoted
@@ -78,44 +75,6 @@ class Regex(Scorer, frozen=True, kw_only=True):
     async def score(self, run: AgentRunOutput, services: Services) -> Score:
         found = await services.runtime.regexes.search(self.pattern, run.text)
         return PASSED if found else Score(0, f"no match for {excerpt(self.pattern, 80)}")
-
-
-class JsonSchema(Scorer, frozen=True, kw_only=True):
-    schema: dict[str, Any]
-
-    def __post_init__(self) -> None:
-        _validator(jsondata.dumps(self.schema))
-
-    def score(self, run: AgentRunOutput, services: Services) -> Score:
-        try:
-            data = jsondata.parse(run.text, jsondata.STRICT)
-        except jsondata.TooDeep as error:
-            raise Trouble("agent", f"the reply is {error}") from None
-        except ValueError as error:
-            return Score(0, f"the reply is not JSON: {excerpt(str(error))}")
-        validator = _validator(jsondata.dumps(self.schema))
-        try:
-            validator.validate(data)
-        except ValueError as error:
-            path = "".join(f"/{step}" for step in getattr(error, "instance_path", ()))
-            return Score(0, excerpt(f"at {path or '/'}: {getattr(error, 'message', error)}"))
-        return PASSED
-
-
-def _refuse(uri: str) -> Any:
-    raise LookupError("a remote $ref is not fetched; put its schema under $defs")
-
-
-@lru_cache(maxsize=1024)
-def _validator(schema: str) -> Any:
-    import jsonschema_rs
-
-    try:
-        return jsonschema_rs.validator_for(jsondata.parse(schema), retriever=_refuse, validate_formats=True)
-    except (ValueError, jsonschema_rs.ReferencingError) as error:
-        raise UsageError(
-            f"jsonSchema is not a valid schema: {excerpt(getattr(error, 'message', str(error)))}"
-        ) from None
 
 
 class Raises(Scorer, frozen=True, kw_only=True):

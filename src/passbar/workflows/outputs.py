@@ -20,7 +20,10 @@ class Outputs:
     def __init__(self, settings: Settings, store: Store | None) -> None:
         """Raises UsageError now for what would otherwise fail after the run is paid for."""
         self._store = store
-        self._paths = {kind: Path(path) for kind in ("out", *REPORTS) if (path := getattr(settings, kind))}
+        # Absolute, since user code may change the working folder.
+        self._paths = {
+            kind: Path(path).absolute() for kind in ("out", *REPORTS) if (path := getattr(settings, kind))
+        }
         taken = {os.path.realpath(settings.baseline): "baseline"} if settings.baseline else {}
         for kind, path in self._paths.items():
             if (other := taken.setdefault(os.path.realpath(path), kind)) != kind and not files.is_device(
