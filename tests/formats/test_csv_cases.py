@@ -38,11 +38,23 @@ def test_a_cell_is_json_only_where_its_column_takes_a_list_or_an_object():
     assert read(".csv", header + row) == [{"input": "[urgent] {x}", "expect": expect, **rest}]
 
 
+def test_a_key_of_the_context_can_have_a_column():
+    (case,) = read(".csv", "input,Context.userId,context.app,context.plan,tool\na,7,1.10,,b\n")
+    assert case["context"] == {"userId": 7, "app": "1.10"}
+
+
+def test_a_case_may_be_about_a_total():
+    assert len(read(".csv", "input,name,contains\nTotal,bill,42\nTotal,,euros\n")) == 2
+
+
 REFUSED = {
+    "f:4: this looks like a row of totals": "input;contains;maxMs\na;b;500\nc;d;700\nTotal;;1 200,5",
     "f:1: unknown column contain\n  hint: did you mean contains": "input,contain\na,b",
     "f:1: repeated column contains": "input,contains,Contains\na,b,c",
     "f:1: no known column": "question,answer\na,b",
     "is empty": "",
+    '"-" as a skipReason would skip': "input,contains,skipReason\na,b,-",
+    '"smoke, slow" would be one tag': "input;contains;tags\na;b;smoke, slow",
     'f:2: cell 3, "b", is under no column name': "input,contains\nHi, you,b",
     "f:4: a quote in this row is not closed": 'input,contains\n"a\nb",c\n"open,d\ne,f',
     "f:2: a quote in this row": 'input,contains\n"open,d\n"e",f',

@@ -188,10 +188,17 @@ def converted(config):
 )
 def test_text_survives_the_written_file(words):
     tests = [{"vars": {"input": word}, "assert": [{"type": "icontains", "value": word}]} for word in words]
+    needles = [None if word.endswith("\n") else word for word in words]
     found = [
-        (case["input"], case["context"]["input"], case["expect"]["contains"]) for case in converted(tests)[1]
+        (case["input"], case["context"]["input"], case["expect"].get("contains"))
+        for case in converted(tests)[1]
     ]
-    assert found == [(word,) * 3 for word in words]
+    assert found == list(zip(words, words, needles, strict=True))
+
+
+def test_a_final_line_break_is_still_looked_for():
+    (case,) = converted([{"vars": {"input": "a"}, "assert": [{"type": "icontains", "value": "a\n"}]}])[1]
+    assert case["expect"] == {"regex": r"/a\n/i"}
 
 
 @pytest.mark.parametrize(

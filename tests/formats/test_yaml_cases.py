@@ -51,10 +51,42 @@ def test_free_form_places_hold_json_values_and_otherwise_text(word, value):
 
 
 @pytest.mark.parametrize("word", ["1.10", "19.90", "12e3", "0.12345678901234567890123", "1e+999"])
-def test_a_free_form_word_that_could_be_text_or_a_number_is_refused(word):
-    assert f"f:3: {word} could be text or a number" in refusal(
-        ".yaml", f"- input: a\n  context:\n    v: {word}"
+def test_in_a_context_a_word_that_a_number_would_alter_stays_as_typed(word):
+    assert one(f"- input: a\n  context:\n    v: {word}")["context"] == {"v": word}
+
+
+def test_such_a_word_in_arguments_matches_the_number_or_the_text_as_typed(project):
+    project.agent("""
+        import json
+        def reply(text):
+            return {"text": "", "tool_calls": [{"name": "pay", "arguments": {"sum": json.loads(text)}}]}
+    """)
+    sums = {"number": "19.9", "text": '"19.90"', "other text": '"19.9"', "other number": "19.09"}
+    expect = "{toolCalls: [{name: pay, args: {sum: 19.90}}]}"
+    project.write(
+        "evals/pay.yaml",
+        "".join(f"- {{name: {k}, input: '{v}', expect: {expect}}}\n" for k, v in sums.items()),
     )
+    assert list(project.eval().statuses.values()) == ["pass", "pass", "fail", "fail"]
+
+
+def test_operators_and_schema_keywords_say_which_it_is():
+    expect = one("""
+        - input: a
+          expect:
+            toolCalls: [{name: pay, args: {a: {$approx: [19.90, 0.10]}, b: {$regex: 1.10}}}]
+            jsonSchema: {properties: {price: {minimum: 0.50}}}
+    """)["expect"]
+    assert expect["toolCalls"][0]["args"] == {"a": {"$approx": [19.9, 0.1]}, "b": {"$regex": "1.10"}}
+    assert expect["jsonSchema"] == {"properties": {"price": {"minimum": 0.5}}}
+
+
+def test_the_line_break_that_ends_a_block_is_not_looked_for():
+    case = one(
+        "- input: |\n    a\n  expect:\n    notContains: >\n      I am\n      sorry\n"
+        "    regex:\n    - |\n      /a/i\n"
+    )
+    assert case == {"input": "a\n", "expect": {"notContains": "I am sorry", "regex": ["/a/i"]}}
 
 
 def test_anchors_and_merges_are_typed_where_they_land():
@@ -93,6 +125,8 @@ REFUSED = {
     "passbar import promptfoo": "prompts: [a]\ntests: []",
     "expect.contains is empty": "- input: a\n  expect:\n    contains:",
     "5.000 means different numbers": "- {input: a, expect: {maxMs: 5.000}}",
+    "1.10 could be text or a number": "- {input: a, expect: {jsonSchema: {enum: [1.10]}}}",
+    '"false" as a skipReason would skip': "- {input: a, skipReason: false}",
     "critical must be true or false": "- {input: a, critical: maybe}",
     "<< merges only objects": "- {<<: a}",
     "over the limit of 4 MB": "- input: " + "x" * limits.CASE_BYTES,

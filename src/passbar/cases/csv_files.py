@@ -6,14 +6,17 @@ from typing import Any, NamedTuple
 
 from passbar import jsondata, limits
 from passbar.cases.json_files import TOO_LARGE, Rows, json_problem
-from passbar.cases.shapes import CASE, Ambiguous, Shape
+from passbar.cases.shapes import AS_TYPED, CASE, Ambiguous, Shape
 from passbar.errors import Problem, UsageError
 from passbar.spreadsheet import read_sheet
 from passbar.text import did_you_mean, excerpt
 
 _NOTES = "#"
+_TOTALS_HINT = "delete it; or, if it is a case, give it both a name and an input"
 # An attempt at a list, unlike `[0-9]+` or `[urgent] call me`. Read as text, it would check something else.
 _LIST_LIKE = re.compile(r"""\[\s*+(?:["'“”„‘’«{\]]|[^\[\],;]*[,;][^\[\]]*\]?$)""")
+_TOTAL = re.compile(r"(grand |sub-?)?totals?:?|sum|summe|gesamt|average", re.IGNORECASE)
+_FIGURE = re.compile(r"[-\d.,%\s]+")
 
 
 class _Column(NamedTuple):
@@ -38,7 +41,8 @@ def read_csv(text: str) -> Rows:
     sheet = read_sheet(text, _COLUMNS)
     if not sheet.columns:
         raise UsageError("is empty", "export it again; the first row names the columns")
-    if unknown := [name for name in sheet.columns if name not in _COLUMNS and not name.startswith(_NOTES)]:
+    columns = {name: column for name in sheet.columns if (column := _column(name))}
+    if unknown := [name for name in sheet.columns if name not in columns and not name.startswith(_NOTES)]:
         raise UsageError.of([_unknown(name, sheet.header_line) for name in unknown])
     try:
         for line, row in sheet.rows:
@@ -46,10 +50,24 @@ def read_csv(text: str) -> Rows:
                 yield line, row
             elif sum(map(len, row.values())) > limits.CASE_BYTES:
                 yield line, TOO_LARGE
+            elif _is_totals(row):
+                yield line, Problem("this looks like a row of totals", _TOTALS_HINT)
             else:
-                yield from ((line, each) for each in _case(row))
+                yield from ((line, each) for each in _case(row, columns))
     except UsageError as error:
         yield from ((problem.line or 1, problem) for problem in error.problems)
+
+
+def _column(name: str) -> _Column | None:
+    group, _, key = name.partition(".")
+    return _Column("context", key, AS_TYPED) if key and group.lower() == "context" else _COLUMNS.get(name)
+
+
+def _is_totals(row: dict[str, str]) -> bool:
+    """A label such as Total, and otherwise only figures."""
+    label, *others = row.values()
+    is_named_case = "name" in row and "input" in row
+    return not is_named_case and bool(_TOTAL.fullmatch(label)) and all(map(_FIGURE.fullmatch, others))
 
 
 def _unknown(name: str, line: int) -> Problem:
@@ -58,13 +76,13 @@ def _unknown(name: str, line: int) -> Problem:
     return Problem(f"unknown column {excerpt(name, 80)}", hint, line=line)
 
 
-def _case(row: dict[str, str]) -> Iterator[dict[str, Any] | Problem]:
+def _case(row: dict[str, str], columns: dict[str, _Column]) -> Iterator[dict[str, Any] | Problem]:
     """The row's case, or else its problems; nothing if it has only notes."""
     data: dict[str, Any] = {}
     parts = []
     problems = []
     for name, cell in row.items():
-        if column := _COLUMNS.get(name):
+        if column := columns.get(name):
             value = _value(cell, column.shape)
             if isinstance(value, Problem):
                 problems.append(value._replace(message=f"column {name}: {value.message}"))

@@ -40,6 +40,8 @@ def _typed(value: Any, shape: Shape, problems: list[Problem]) -> Any:
             return shape.read(value.text)
         except Ambiguous as error:
             problems.append(Problem(*error.args)._replace(line=value.line))
+    elif type(value) is yaml_tree.Block:
+        return value.removesuffix("\n") if shape.sought else str(value)
     elif type(value) is dict:
         return {key: _typed(item, shape.under(key), problems) for key, item in value.items()}
     elif type(value) is list:

@@ -39,6 +39,10 @@ class Word(NamedTuple):
     line: int
 
 
+class Block(str):
+    """Text that was written after | or >."""
+
+
 class Item(NamedTuple):
     """An entry of the top-level list. Its `size` includes what its aliases repeat."""
 
@@ -120,7 +124,7 @@ class _Builder:
         if (kind := type(event)) is yaml.ScalarEvent:
             self._size += len(event.value)
             if event.style or event.tag:
-                return event.value
+                return Block(event.value) if event.style in ("|", ">") else event.value
             if cut := _CUT.match(self._text, event.end_mark.index):
                 hint = f"if it is part of the text, {_QUOTE_IT}; if a comment, put a space after the #"
                 raise _refusal(event, f"YAML would drop {quoted(cut[1])} and all after it", hint)
@@ -161,7 +165,7 @@ class _Builder:
         merged = None
         while type(event := self._next()) is not yaml.MappingEndEvent:
             key = self._value(event, depth)
-            name = key.text if type(key) is Word else key
+            name = key.text if type(key) is Word else str(key) if type(key) is Block else key
             if type(name) is not str:
                 hint = f"if a text starts with {{ or [, {_QUOTE_IT}"
                 raise _refusal(event, "a key must be text, not a list or an object", hint)

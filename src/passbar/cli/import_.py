@@ -11,6 +11,8 @@ from passbar.errors import UsageError
 from passbar.importing.output import Imported, import_promptfoo
 from passbar.text import Line, plural
 
+_WEAKER = "These cases check less than promptfoo did, until you finish what is marked NOT CONVERTED in them."
+
 
 def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("tool", choices=["promptfoo"], help="the tool that the suite was written for")
@@ -27,7 +29,10 @@ def run(arguments: Namespace, console: Console) -> Outcome:
     totals = {key: sum(getattr(each, key) for each in suites) for key in ("cases", "assertions", "converted")}
     console.print(line for suite in suites for line in _lines(suite))
     converted = f"{totals['converted']:,} of {plural(totals['assertions'], 'assertion')} converted"
-    console.print([f"{plural(totals['cases'], 'case')} · {converted}", "Next: passbar list"])
+    console.print([f"{plural(totals['cases'], 'case')} · {converted}"])
+    if any(suite.not_converted for suite in suites):
+        console.print([[(_WEAKER, "bold yellow")]])
+    console.print(["Next: passbar list"])
     return Outcome(0, totals | {"suites": suites})
 
 

@@ -86,8 +86,10 @@ def _contains(needles: list[str], *, ignore_case: bool, every: bool, negated: bo
     if negated and every and len(needles) > 1:
         together = "".join(f"(?={_ANYWHERE}{each})" for each in escaped)
         return [Check("regex", f"/^(?!{together})/{flags}")]
-    if case_matters:
-        return [_regex(each, negated=negated) for each in (escaped if every else ["|".join(escaped)])]
+    # A case file does not look for the line break that ends a YAML block.
+    if case_matters or any(needle.endswith("\n") for needle in needles):
+        patterns = escaped if every else ["|".join(escaped)]
+        return [_regex(each, negated=negated, flags=flags) for each in patterns]
     if negated or every:
         return [Check("notContains" if negated else "contains", needle) for needle in needles]
     return [Check("containsAny", needles)]

@@ -9,7 +9,7 @@ from typing import Any
 from passbar import files, jsondata, limits
 from passbar.cases import yaml_tree
 from passbar.cases.json_files import read_jsonl
-from passbar.cases.shapes import FREE, Ambiguous
+from passbar.cases.shapes import AS_NUMBERS
 from passbar.errors import Problem, UsageError
 from passbar.text import quoted
 
@@ -53,10 +53,9 @@ def _line(number: int, data: Any) -> Any:
 
 def _plain(value: Any) -> Any:
     if isinstance(value, yaml_tree.Word):
-        try:
-            return FREE.read(value.text)
-        except Ambiguous:
-            return jsondata.plain(float(value.text))
+        return AS_NUMBERS.read(value.text)
+    if isinstance(value, yaml_tree.Block):
+        return str(value)
     if isinstance(value, dict):
         return {key: _plain(item) for key, item in value.items()}
     return [_plain(item) for item in value] if isinstance(value, list) else value
