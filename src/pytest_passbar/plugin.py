@@ -17,7 +17,7 @@ from passbar.config import Project, load_project
 from passbar.engine.session import Session
 from passbar.errors import UsageError
 from passbar.model import Case
-from passbar.text import inert
+from passbar.text import inert, listing
 from pytest_passbar.batch import Batch
 from pytest_passbar.nodes import VERDICTS, CaseFile, CaseItem
 from pytest_passbar.verdicts import Verdicts
@@ -30,6 +30,7 @@ def register(config: pytest.Config) -> None:
     config.addinivalue_line("markers", "passbar: a passbar case")
     try:
         plugin = Plugin(config, load_project(_flags(config.getoption("passbar_flags"))))
+        plugin.check_paths()
     except UsageError as error:
         raise pytest.UsageError(inert(str(error))) from None
     config.pluginmanager.register(plugin)
@@ -44,6 +45,8 @@ def _flags(text: str) -> dict[str, Any]:
         words = shlex.split(text)
     except ValueError as error:
         raise UsageError(f"--passbar-flags: {error}") from None
+    if not {"-h", "--help"}.isdisjoint(words):
+        raise UsageError("--passbar-flags cannot hold --help", "`passbar eval --help` lists the flags")
     arguments = parser_for("eval").parse_args(words)
     flags = options.settings_in(arguments)
     if others := [name for name, value in vars(arguments).items() if value and name not in {*flags, "local"}]:
@@ -70,6 +73,17 @@ class Plugin:
         self._cases: dict[Path, list[Case]] = {_real(file): [] for file in self.files}
         self._items: list[CaseItem] = []
         self.summary = ["no verdict: no case was selected, or the run did not end"]
+
+    def check_paths(self) -> None:
+        """`pytest --passbar tests` would be green with no case run. In `addopts`, the flag asks for less."""
+        config = self._config
+        if (
+            "--passbar" in config.invocation_params.args
+            and config.args_source is not pytest.Config.ArgsSource.TESTPATHS
+            and not self._is_asked_for(self._root / discovery.EVALS_FOLDER, *self.files)
+        ):
+            hint = f"name {discovery.EVALS_FOLDER} too, or run pytest in the folder that has it"
+            raise UsageError(f"--passbar: no case of {self._root} is under {listing(config.args)}", hint)
 
     @pytest.hookimpl(wrapper=True)
     def pytest_collection(self, session: pytest.Session) -> Generator[None, object, object]:

@@ -1,5 +1,6 @@
 """Turns what the engine found into pytest's outcomes, so that pytest is red whenever the gate is."""
 
+import os
 from collections.abc import Callable, Iterable
 from typing import NoReturn
 
@@ -8,7 +9,7 @@ import pytest
 from passbar.engine.session import Session
 from passbar.errors import UsageError
 from passbar.gate.fixed import skip_reasons
-from passbar.reports import outcomes, wording
+from passbar.reports import github, outcomes, wording
 from passbar.results import CaseResult
 from passbar.text import inert
 from passbar.workflows.evaluation import exit_code
@@ -24,6 +25,7 @@ class Verdicts:
 
     def __init__(self, session: Session, start: Callable[[], Batch]) -> None:
         self._settings = session.settings
+        self._root = session.project.root
         self._start = start
         self._batch: Batch | None = None
         self._started = False
@@ -75,7 +77,11 @@ class Verdicts:
             _fail([str(error)])
         verdict = [f"{outcomes.headline(results)}: {wording.summary_line(results)}", *results.gate.reasons]
         self.summary = [inert(line) for line in (*verdict, *outcomes.remarks(results))]
-        if exit_code(results, self._settings) and not self.has_failed:
+        is_red = exit_code(results, self._settings) != 0
+        if os.environ.get("GITHUB_ACTIONS") == "true":
+            self.summary += github.annotations(results, self._root, enforced=is_red).splitlines()
+            github.append_step_summary([results])
+        if is_red and not self.has_failed:
             _fail([f"the passbar gate failed: {'; '.join(results.gate.reasons)}"])
 
     def stop(self) -> None:

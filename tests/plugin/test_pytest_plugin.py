@@ -224,3 +224,17 @@ def test_under_xdist_a_crashed_worker_is_red_and_nothing_is_sent_again(project):
     project.cases(case("a"), case("crash"), case("b"), case("c"))
     done = run_pytest(project, "--passbar", "-n", "2")
     assert (done.code, calls(project)) == (1, ["a", "crash"]), done
+
+
+@pytest.mark.parametrize(("paths", "cwd"), [(["tests"], "."), ([], "tests"), (["--passbar-flags=-h"], ".")])
+def test_asking_for_cases_and_running_none_is_not_green(suite, paths, cwd):
+    done = run_pytest(suite, "--passbar", *paths, cwd=cwd)
+    assert (done.code, "hint:" in done.err) == (pytest.ExitCode.USAGE_ERROR, True), done
+
+
+def test_github_gets_its_annotations_and_summary(suite, monkeypatch):
+    monkeypatch.setenv("GITHUB_ACTIONS", "true")
+    monkeypatch.setenv("GITHUB_STEP_SUMMARY", "summary.md")
+    done = run_pytest(suite, "--passbar", "-n", "1")
+    assert "\n::error file=evals/cases.jsonl,line=2,title=bad" in done.out
+    assert suite.read("summary.md").count("gate failed") == 1
