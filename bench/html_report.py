@@ -13,18 +13,22 @@ async def reply(text):
     call = {"name": "find_booking", "arguments": {"query": text}, "result": {"status": "confirmed"}}
     return {"text": f"You asked: {text} " * 6, "tool_calls": [call]}
 """
-AFTER_NEXT_PAINT = (
-    "new Promise(done => requestAnimationFrame(() => setTimeout(() => done(performance.now()))))"
-)
+WHEN_THE_MAP_IS_PAINTED = """
+window.painted = new Promise(function look(done) {
+  const isDrawn = () => document.querySelector(".map path");
+  requestAnimationFrame(() => (isDrawn() ? setTimeout(() => done(performance.now())) : look(done)));
+});
+"""
 
 
-def seconds_to_open(report: Path) -> float:
-    """From navigation until the map, which is drawn last, is painted. Each time in a new browser."""
+def seconds_to_open(report: Path) -> tuple[float, float]:
+    """In a new browser: until the map, which is drawn last, is painted; and until the whole file is read."""
     with chromium() as browser:
         page = browser.new_page()
+        page.add_init_script(WHEN_THE_MAP_IS_PAINTED)
         page.goto(report.as_uri())
-        page.wait_for_selector(".map path")
-        return page.evaluate(AFTER_NEXT_PAINT) / 1000
+        loaded = page.evaluate("performance.getEntriesByType('navigation')[0].domContentLoadedEventEnd")
+        return page.evaluate("painted") / 1000, loaded / 1000
 
 
 with TemporaryDirectory() as folder:
@@ -38,6 +42,7 @@ with TemporaryDirectory() as folder:
         project.run("report", "results.json", "--html", "report.html")
         writing = time.perf_counter() - start
         report = project.root / "report.html"
-        opening = median(seconds_to_open(report) for _ in range(3))
+        drawn, loaded = map(median, zip(*(seconds_to_open(report) for _ in range(3)), strict=True))
         size = report.stat().st_size / 1e6
-        print(f"--repeat {repeat}: {size:.0f} MB, written in {writing:.1f} s, opens in {opening:.1f} s")
+        print(f"--repeat {repeat}: {size:.0f} MB, written in {writing:.1f} s", end=", ")
+        print(f"drawn in {drawn:.1f} s, transcripts ready in {loaded:.1f} s")

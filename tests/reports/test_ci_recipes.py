@@ -72,7 +72,7 @@ def test_each_recipe_gates_on_the_committed_baseline(shop):
     assert shop.run("baseline").code == 0
     steps = yaml.safe_load(GITHUB)["jobs"]["evals"]["steps"]
     assert (
-        run_action(shop, **next(s["with"] for s in steps if "passbar@" in s.get("uses", ""))).returncode == 0
+        run_action(shop, **next(s["with"] for s in steps if "passbar" in s.get("uses", ""))).returncode == 0
     )
 
     job = yaml.safe_load(GITLAB)["evals"]
@@ -85,9 +85,8 @@ def test_each_recipe_gates_on_the_committed_baseline(shop):
 @pytest.mark.skipif(not shutil.which("actionlint"), reason="actionlint is not on PATH")
 def test_actionlint_accepts_our_workflow_and_the_recipe(project):
     # Used by its path, the action has its own definition and the recipe's inputs checked too.
-    project.write(
-        ".github/workflows/evals.yml", re.sub(r"uses: \S+/passbar@\S+", "uses: ./", GITHUB) + COMMENT_STEP
-    )
+    project.write(".github/workflows/evals.yml", GITHUB + COMMENT_STEP)
+    project.write(".tools/passbar/action.yml", (REPOSITORY / "action.yml").read_bytes())
     for name in "action.yml", ".github/workflows/ci.yml":
         project.write(name, (REPOSITORY / name).read_bytes())
     (project.root / ".git").mkdir()

@@ -169,3 +169,15 @@ def test_a_run_with_no_trials(show, run):
     page = show(run)
     expect(page.locator("h1")).to_have_text("Gate passed")
     expect(names(page)).to_have_count(len(run.cases))
+
+
+def test_the_page_is_drawn_before_the_transcripts_have_loaded(browser):
+    report = html.render([SHOP])
+    cut = report.index('id="transcripts">') + 30
+    page = browser.new_page()
+    page.evaluate("start => { document.open(); document.write(start) }", report[:cut])
+    page.locator("#verdict").get_by_text("parking").wait_for()
+    page.locator(".case").get_by_text("parking").click()
+    page.evaluate("rest => { document.write(rest); document.close() }", report[cut:])
+    expect(page.locator(".message.agent")).to_contain_text("Use the Garage.")
+    page.close()

@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 from reports.sample_results import HOSTILE, against_baseline, case, everywhere, results, trial
 
 from passbar.reports import markdown
+from passbar.results import Comparison
 
 PIECES = [*"`|\\*_~<>[]()!#@&$:-+=. \n\ra1", "```", "<b>", "www.a.test", "http://a.test", "a@b.test", "&lt;"]
 
@@ -52,6 +53,7 @@ def test_when_only_the_suite_dropped_the_cases_that_fell_most_are_explained():
     report = markdown.render([results(*fallen, reasons=["the suite dropped"])])
     assert re.findall(r"\*\*`(\w+)`\*\* ⚠️ dropped", report) == ["all", "some"]
     assert "other case" not in report
+    assert "0/2 passed · 2 dropped" in report
 
 
 def test_runs_are_side_by_side_and_matched_by_id():
@@ -59,15 +61,28 @@ def test_runs_are_side_by_side_and_matched_by_id():
     after = results(case("basic-2", trial("fail", "New words"), id="d1"), target="new")
     report = markdown.render([before, after])
     assert "| Cases passed | 2/2 | 0/1 |" in report
-    assert "| `basic-2` | ✅ passed<br>`Old words` | ❌ failed<br>`New words` |" in report
-    assert "| `gone` | ✅ passed<br>`Hello` | not run |" in report
+    cost = " · 100ms · 15 tokens<br>"
+    assert f"| `basic-2` | ✅ passed{cost}`Old words` | ❌ failed{cost}`New words` |" in report
+    assert f"| `gone` | ✅ passed{cost}`Hello` | not run |" in report
+
+
+def test_replies_are_side_by_side_where_both_runs_pass_too():
+    report = markdown.render([results(case("a", trial(reply=words))) for words in ("Old words", "New words")])
+    assert re.search(r"1 case with the same outcome.*`Old words` \| .*`New words`", report, re.DOTALL)
+
+
+def test_what_is_newly_failing_is_read_first():
+    run = results(case("old error", "error"), case("old", "fail"), case("fresh", "fail"))
+    run.compare = Comparison(["fresh"], [], [], [], [])
+    assert re.findall(r"\*\*`(.+)`\*\*", markdown.render([run])) == ["fresh", "old", "old error"]
 
 
 def test_a_huge_run_fits_in_a_comment_and_says_what_it_left_out():
     long = "word " * 1000
     failing = [case(f"f{n}", trial("fail", long, long)) for n in range(500)]
     skipped = [case(f"s{n}", skip_reason=long) for n in range(500)]
-    report = markdown.render([results(), results(*failing, *skipped, reasons=[long] * 50, notes=[long] * 50)])
+    last = results(*failing, *skipped, reasons=[long] * 50, notes=[long] * 50)
+    report = markdown.render([results(*skipped), last])
     assert len(report) < 65_536
     assert f"… and {500 - report.count('**`f')} more" in report
 

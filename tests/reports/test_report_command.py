@@ -34,13 +34,13 @@ def test_saved_results_give_the_same_reports_as_the_run(red_run):
     assert (done.code, done.data["gate"]["passed"]) == (0, False)
     assert done.data["written"]["html"] == "report2.html"
     assert {name: red_run.read(name.replace(".", "2.")) for name in from_eval} == from_eval
-    assert red_run.run("report", "old.json").out == from_eval["report.md"]
+    assert red_run.run("report", "old.json").out == red_run.run("report").out == from_eval["report.md"]
 
 
 def test_several_runs_are_side_by_side(red_run):
     answering(red_run, "It is free.")
     red_run.write("new.json", red_run.eval("--compare", "old.json", "--markdown", "compared.md").out)
-    row = "| `parking` | ❌ failed<br>`Use the garage.` | ✅ passed<br>`It is free.` |"
+    row = "<br>`Use the garage.` | ✅ passed"
     for report, names in [
         (red_run.read("compared.md"), "| `before` | `now` |"),
         (red_run.run("report", "old.json", "new.json").out, "| `old` | `new` |"),

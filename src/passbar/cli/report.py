@@ -6,16 +6,17 @@ from pathlib import Path
 
 from passbar.cli.console import Console
 from passbar.cli.options import Outcome, add_flags
+from passbar.config import load_project
 from passbar.errors import UsageError
 from passbar.reports import markdown
 from passbar.settings import Settings
-from passbar.store import read_results
+from passbar.store import Store, read_results
 from passbar.workflows.outputs import REPORTS, Outputs
 
 
 def add_arguments(parser: ArgumentParser) -> None:
-    text = "files written by --out; several are shown side by side, and the last gives the verdict"
-    parser.add_argument("results", nargs="+", metavar="RESULTS", help=text)
+    text = "files written by --out, shown side by side; the last gives the verdict (default: the latest run)"
+    parser.add_argument("results", nargs="*", metavar="RESULTS", help=text)
     add_flags(parser, REPORTS)
 
 
@@ -29,6 +30,10 @@ def run(arguments: Namespace, console: Console) -> Outcome:
             )
 
     runs = [read_results(Path(path)) for path in arguments.results]
+    if not runs:
+        store = Store(load_project({}).root)
+        runs = [store.read_latest()]
+        console.tell(store.later_unsaved_run(runs[0]))
     if len({results.target for results in runs}) < len(runs):
         # Reports label runs by their targets. Where those are alike, the files' names say more.
         for results, path in zip(runs, arguments.results, strict=True):

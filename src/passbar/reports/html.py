@@ -18,6 +18,7 @@ from passbar.text import excerpt, inert, visible
 STYLES = ("page.css", "charts.css", "cases.css")
 SCRIPTS = ("shared.js", "charts.js", "map.js", "transcript.js", "cases.js", "main.js")
 CULPRITS_SHOWN = 3
+_ESCAPED_CONTROL = re.compile(r"\\[bfru]")
 
 
 def _assets(*names: str) -> str:
@@ -51,7 +52,10 @@ def _spelled_out(data: Any) -> Any:
 
 def _embedded(data: Any) -> str:
     """One line of JSON that can neither end its element nor, if the file is printed, command a CI runner."""
-    return jsondata.dumps(_spelled_out(data)).replace("<", r"\u003c").replace("##", r"#\u0023")
+    text = jsondata.dumps(data)
+    if not text.isprintable() or _ESCAPED_CONTROL.search(text):
+        text = jsondata.dumps(_spelled_out(data))
+    return text.replace("<", r"\u003c").replace("##", r"#\u0023")
 
 
 def _culprit_links(results: Results) -> str:
@@ -77,7 +81,7 @@ def render(runs: Sequence[Results]) -> str:
         style=style,
         script=script,
         subject=_text(last.target or last.agent),
-        about=_text(html_data.dotted(last.target, last.agent, f"run {last.run_id}")),
+        about=_text(wording.dotted(last.target, last.agent, f"run {last.run_id}")),
         tone="pass" if last.gate.passed else "fail",
         headline=headline(last),
         reasons=_items(reasons(last)),

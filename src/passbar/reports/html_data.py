@@ -9,14 +9,11 @@ import msgspec
 from passbar.model import Status, ToolCall
 from passbar.reports import figures
 from passbar.reports.outcomes import Row, Tone, explanation, has_reply, outcome, run_names, tally
+from passbar.reports.wording import cost, dotted
 from passbar.results import CaseResult, Check, Exchange, Results, Trial
-from passbar.text import duration, excerpt, plural
+from passbar.text import duration, excerpt
 
 Data = dict[str, Any]
-
-
-def dotted(*parts: str | None) -> str:
-    return " · ".join(filter(None, parts))
 
 
 def _present(**fields: Any) -> Data:
@@ -96,26 +93,20 @@ def _check(check: Check, case: CaseResult) -> Data:
     )
 
 
-def _cost(ms: int | None, tokens: int | None) -> str:
-    return dotted(None if ms is None else duration(ms), None if tokens is None else plural(tokens, "token"))
-
-
 def _turn(turn: Exchange, case: CaseResult) -> Data:
     speaker = "Returned by the eval's run" if turn.from_run else "Agent"
     return {
         "input": turn.input,
         "reply": turn.reply if has_reply(turn) else None,
-        "about": dotted(
-            speaker, _cost(turn.ms, turn.usage.total_tokens if turn.usage else None), turn.run_id
-        ),
+        "about": dotted(speaker, cost(turn.ms, turn.usage.total_tokens if turn.usage else None), turn.run_id),
         "checks": [_check(check, case) for check in turn.checks],
     } | _present(calls=[_call(call) for call in turn.tool_calls or ()], raised=turn.raised)
 
 
 def _trial(trial: Trial, case: CaseResult) -> Data:
-    cost = _cost(trial.ms, figures.tokens(trial)) if len(trial.turns) > 1 else None
+    spent = cost(trial.ms, figures.tokens(trial)) if len(trial.turns) > 1 else None
     data = {
-        "about": dotted(trial.conversation_id, cost),
+        "about": dotted(trial.conversation_id, spent),
         "turns": [_turn(turn, case) for turn in trial.turns],
     }
     if fault := trial.error:

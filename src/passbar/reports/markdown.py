@@ -26,7 +26,7 @@ from passbar.results import CaseResult, Results
 from passbar.text import excerpt, inert, plural
 
 # A GitHub comment holds 65,536 characters. Each of the report's parts gets a share of that.
-PART_CHARACTERS = 12_000
+PART_CHARACTERS = 10_000
 LINES_PER_CASE = 10
 
 _MARKS = {"fail": "❌", "error": "❗", "tolerated": "⚠️", "skipped": "➖", "pass": "✅"}
@@ -117,9 +117,16 @@ def _compared(row: Row) -> str:
         if not case:
             return "not run"
         trial = telling_trial(case)
-        return _label(case) + (f"<br>{_code(trial.turns[-1].reply)}" if trial and trial.turns else "")
+        if not (trial and trial.turns):
+            return _label(case)
+        label = wording.dotted(_label(case), wording.cost(trial.ms, figures.tokens(trial)))
+        return f"{label}<br>{_code(trial.turns[-1].reply)}"
 
     return _table_row([_code(row.case.name), *map(cell, row.sides)])
+
+
+def _comparison(title: str, names: list[str], rows: list[Row]) -> str:
+    return f"{_table_head(title, *names)}\n{_as_many_as_fit(map(_compared, rows), len(rows))}"
 
 
 def _side_by_side(runs: Sequence[Results]) -> Iterator[str]:
@@ -127,11 +134,13 @@ def _side_by_side(runs: Sequence[Results]) -> Iterator[str]:
     rows = [_table_row([name, *values]) for name, values in figures.key_figures(runs)]
     yield "### Side by side"
     yield "\n".join([_table_head("", *names), *rows])
-    if differing := [row for row in lined_up(runs) if row.differs]:
-        body = _as_many_as_fit(map(_compared, differing), len(differing))
-        yield f"{_table_head('Cases that differ', *names)}\n{body}"
-    else:
-        yield "Every case has the same outcome in each run."
+    cases = lined_up(runs)
+    if differing := [row for row in cases if row.differs]:
+        yield _comparison("Cases that differ", names, differing)
+    if alike := [row for row in cases if not row.differs]:
+        yield _folded(
+            f"{plural(len(alike), 'case')} with the same outcome", _comparison("Case", names, alike)
+        )
 
 
 def render(runs: Sequence[Results]) -> str:

@@ -44,7 +44,9 @@ def culprits(results: Results) -> list[int]:
     cases = results.cases
     fallen = [n for n, case in enumerate(cases) if case.standing == "dropped" and not results.gate.passed]
     fallen.sort(key=lambda n: _passes(cases[n]) / len(cases[n].trials))
-    return [n for n, case in enumerate(cases) if is_blamed(case)] or fallen
+    newly = set(results.compare.newly_failing if results.compare else ())
+    red = [n for n, case in enumerate(cases) if is_blamed(case)]
+    return sorted(red, key=lambda n: (cases[n].name not in newly, cases[n].status != "fail")) or fallen
 
 
 def _passes(case: CaseResult) -> int:

@@ -86,10 +86,8 @@ def turn_lines(turn: Exchange) -> Iterator[Line]:
     for call in turn.tool_calls or ():
         yield [("tool:  ", "dim"), (_call(call), "cyan")]
     yield from _said("run" if turn.from_run else "agent", turn.reply)
-    facts = [duration(turn.ms)] if turn.ms is not None else []
-    facts += [plural(turn.usage.total_tokens, "token")] if turn.usage else []
-    facts += ["tool calls unknown"] if turn.tool_calls is None else []
-    yield plain(" " * 7 + " · ".join(facts), "dim")
+    cost = wording.cost(turn.ms, turn.usage.total_tokens if turn.usage else None)
+    yield plain(" " * 7 + wording.dotted(cost, "tool calls unknown" * (turn.tool_calls is None)), "dim")
 
 
 def _said(who: str, text: str) -> Iterator[Line]:

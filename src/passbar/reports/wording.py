@@ -5,7 +5,13 @@ from collections import Counter
 from passbar.results import CaseResult, Check, Comparison, Fault, Results, Trial
 from passbar.text import duration, listing, plural
 
-_TOLERATED = ("noise", "known", "improved", "steady")
+
+def dotted(*parts: str | None) -> str:
+    return " · ".join(filter(None, parts))
+
+
+def cost(ms: int | None, tokens: int | None) -> str:
+    return dotted(None if ms is None else duration(ms), None if tokens is None else plural(tokens, "token"))
 
 
 def check_line(check: Check) -> str:
@@ -48,17 +54,20 @@ def problems(case: CaseResult, most: int = 12) -> list[str]:
     return lines if len(lines) <= most else [*lines[:most], f"and {len(lines) - most} more"]
 
 
+def _counted_as(case: CaseResult) -> str:
+    if case.unfinished:
+        return "unfinished"
+    return case.status if case.is_red else "dropped" if case.standing == "dropped" else "tolerated"
+
+
 def summary_line(results: Results) -> str:
     """Such as `3/4 passed · 1 failed · p50 3.4s · judge MODEL`."""
     summary = results.summary
-    kinds = Counter(
-        "unfinished" if case.unfinished else "tolerated" if case.standing in _TOLERATED else case.status
-        for case in results.cases
-        if case.status in ("fail", "error")
-    )
+    kinds = Counter(_counted_as(case) for case in results.cases if case.status in ("fail", "error"))
     counts = (
         (kinds["fail"], "failed"),
         (kinds["error"], "error" if kinds["error"] == 1 else "errors"),
+        (kinds["dropped"], "dropped"),
         (kinds["tolerated"], "within the baseline"),
         (kinds["unfinished"], "unfinished"),
         (summary.skipped, "skipped"),

@@ -29,9 +29,13 @@ function caseRow(index) {
       el(`span.badge.${side?.tone ?? "skipped"}`, side?.word ?? "not run"),
       side?.tally && el("span.soft", side.tally),
     );
+  const ontoggle = async () => {
+    await transcriptsLoaded;
+    if (row.children.length === 1) row.append(caseDetail(index));
+  };
   const row = el(
     "details.case",
-    { id: `case-${index}`, ontoggle: () => row.children.length > 1 || row.append(caseDetail(index)) },
+    { id: `case-${index}`, ontoggle },
     el(
       "summary",
       el("div", el("b", name), el("p.soft", latest(index)?.why)),
@@ -78,7 +82,8 @@ function casesSection(onFilter) {
     previous.hidden = next.hidden = shown.length <= PAGE_SIZE;
   }
 
-  function refilter() {
+  async function refilter() {
+    if (search.value) await transcriptsLoaded;
     const words = search.value.toLowerCase().split(/\s+/).filter(Boolean);
     shown = filtered.filter(
       (index) =>
@@ -91,7 +96,7 @@ function casesSection(onFilter) {
 
   const search = el("input", {
     type: "search",
-    placeholder: "Search names, replies, tools, reasons ( / )",
+    placeholder: "Search cases and replies ( / )",
     "aria-label": "Search cases",
     oninput: refilter,
   });
@@ -110,7 +115,8 @@ function casesSection(onFilter) {
     refilter();
   });
 
-  function open(index) {
+  async function open(index) {
+    await transcriptsLoaded;
     if (!shown.includes(index)) {
       search.value = tag.value = "";
       buttons[0].click();

@@ -11,9 +11,13 @@ const TONES = {
   pass: { word: "passed", mark: "✓" },
 };
 
+// The transcripts are most of the file and come last, so the page is drawn before they are there.
+const transcriptsLoaded = new Promise((done) =>
+  document.readyState === "loading" ? addEventListener("DOMContentLoaded", done) : done(),
+);
 let transcriptLines;
 
-/** A case's trials in each run. Read on demand, so that long transcripts don't slow the opening. */
+/** A case's trials in each run. Await `transcriptsLoaded` first. */
 function trialsOf(index) {
   transcriptLines ??= document.getElementById("transcripts").textContent.split("\n");
   return JSON.parse(transcriptLines[index]);
