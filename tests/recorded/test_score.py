@@ -38,6 +38,14 @@ def test_with_no_checks_it_reports_figures(project):
     ]
 
 
+def test_a_call_with_no_result_has_not_succeeded(project):
+    asked, _ = called("refund")
+    project.write("cut.jsonl", json.dumps(chat(user("Hi"), *called("find", "Error"), asked)))
+    done = project.run("score", "cut.jsonl", "--expect", '{"toolCalls": [{"name": "refund", "ok": true}]}')
+    assert done.code == 1
+    assert "2 calls · 1 failed · 0% succeeded · 1 with no result" in done.out
+
+
 def test_checks_and_exit_codes(project):
     log(project, REFUND, GREETING)
     done = score(project, "--out", "all.json", expect={"regex": "/^hello/i"}, overall={"noTool": "wipe"})

@@ -67,8 +67,10 @@ def _spread(spread: Spread | None, conversations: int, shown: Callable[[int], st
 
 
 def _success(tool: ToolFigures) -> str:
-    if tool.success_rate is None:
+    if not tool.calls:
         return "no calls"
-    # Rounded down, so that 100% means no failure.
-    percent = (tool.calls - tool.failed) * 1000 // tool.calls / 10
-    return f"{plural(tool.calls, 'call')} · {tool.failed:,} failed · {percent:g}% succeeded"
+    parts = [plural(tool.calls, "call")]
+    if ended := tool.calls - tool.unconfirmed:
+        # Rounded down, so that 100% means no failure.
+        parts += f"{tool.failed:,} failed", f"{(ended - tool.failed) * 1000 // ended / 10:g}% succeeded"
+    return wording.dotted(*parts, f"{tool.unconfirmed:,} with no result" if tool.unconfirmed else None)

@@ -4,7 +4,7 @@ import re
 from collections import defaultdict, deque
 from typing import Annotated, Any, Literal
 
-from msgspec import Meta, Struct
+from msgspec import UNSET, Meta, Struct
 from msgspec.structs import replace
 
 from passbar import jsondata
@@ -106,7 +106,7 @@ class _Turns:
         asked = message.tool_calls or ([message.function_call] if message.function_call else [])
         keys = []
         for fields in asked:
-            calls.append(read_tool_call(fields))
+            calls.append(read_tool_call(fields | {"unconfirmed": True}))
             keys.append(str(fields.get("id") or calls[-1].name))
             self._waiting.pop(keys[-1], None)
         for position, key in enumerate(keys, len(calls) - len(keys)):
@@ -124,7 +124,7 @@ class _Turns:
         result = _text(content) if is_text and content else content
         failed = message.is_error or message.status == "error" or _reads_as_error(result)
         error = (excerpt(str(result or ""), 4000) or "failed") if failed else None
-        calls[position] = replace(calls[position], result=result, error=error)
+        calls[position] = replace(calls[position], result=result, error=error, unconfirmed=UNSET)
 
 
 def _reads_as_error(result: Any) -> bool:

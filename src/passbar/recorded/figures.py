@@ -24,6 +24,8 @@ class Spread(Struct):
 class ToolFigures(Struct, rename="camel"):
     calls: int
     failed: int
+    # Asked for, with no outcome recorded. They are left out of the rate.
+    unconfirmed: int
     success_rate: float | None
 
 
@@ -45,6 +47,7 @@ class Tally:
         self._turns = 0
         self._calls: Counter[str] = Counter()
         self._failures: Counter[str] = Counter()
+        self._unconfirmed: Counter[str] = Counter()
         # How many conversations had each value.
         self._steps: Counter[int] = Counter()
         self._ms: Counter[int] = Counter()
@@ -54,7 +57,8 @@ class Tally:
         calls = recording.calls
         self._turns += len(recording.turns)
         self._calls.update(call.name for call in calls)
-        self._failures.update(call.name for call in calls if call.error)
+        self._failures.update(call.name for call in calls if call.error and not call.unconfirmed)
+        self._unconfirmed.update(call.name for call in calls if call.unconfirmed)
         self._steps[len(calls) + len(recording.turns)] += 1
         if recording.ms is not None:
             self._ms[recording.ms] += 1
@@ -66,14 +70,18 @@ class Tally:
             found,
             self._steps.total(),
             self._turns,
-            _tool_figures(self._calls.total(), self._failures.total()),
-            {name: _tool_figures(calls, self._failures[name]) for name, calls in self._calls.most_common()},
+            _tool_figures(self._calls.total(), self._failures.total(), self._unconfirmed.total()),
+            {
+                name: _tool_figures(calls, self._failures[name], self._unconfirmed[name])
+                for name, calls in self._calls.most_common()
+            },
             *map(_spread, (self._steps, self._ms, self._tokens)),
         )
 
 
-def _tool_figures(calls: int, failed: int) -> ToolFigures:
-    return ToolFigures(calls, failed, 1 - failed / calls if calls else None)
+def _tool_figures(calls: int, failed: int, unconfirmed: int) -> ToolFigures:
+    ended = calls - unconfirmed
+    return ToolFigures(calls, failed, unconfirmed, 1 - failed / ended if ended else None)
 
 
 def _spread(counts: Counter[int]) -> Spread | None:

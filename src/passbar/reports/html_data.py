@@ -72,6 +72,7 @@ def _call(call: ToolCall) -> Data:
         result=_readable(call.result),
         error=call.error,
         approval=call.approval,
+        unconfirmed=call.unconfirmed,
     )
 
 

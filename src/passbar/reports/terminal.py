@@ -99,7 +99,8 @@ def _call(call: ToolCall) -> str:
     arguments = "" if call.arguments is None else excerpt(jsondata.dumps(call.arguments), 1000)
     result = "" if call.result is None else f" -> {excerpt(jsondata.dumps(call.result), 1000)}"
     ending = f" failed: {excerpt(call.error, 1000)}" if call.error else result
-    return f"{_one_line(call.name)}({arguments}){ending}" + (f" [{call.approval}]" if call.approval else "")
+    state = wording.dotted(call.approval, "outcome not seen" if call.unconfirmed else None)
+    return f"{_one_line(call.name)}({arguments}){ending}" + (f" [{state}]" if state else "")
 
 
 def _mark(tone: Status | str) -> tuple[str, str]:

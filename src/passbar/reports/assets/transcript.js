@@ -30,6 +30,7 @@ function toolCall(call) {
       "summary",
       el("code", el("b", call.name)),
       call.error && el("span.badge.fail", "error"),
+      call.unconfirmed && el("span.badge.skipped", "outcome not seen"),
       call.approval && el("span.badge.skipped", `approval ${call.approval}`),
       el("code.soft", call.arguments?.slice(0, 300).replace(/\s+/g, " ")),
     ),
