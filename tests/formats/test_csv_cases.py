@@ -104,3 +104,11 @@ def test_a_sheet_from_excel_runs_and_its_lock_file_is_passed_over(project):
     assert done.trial("sheet-2")["turns"][0]["input"] == "Two\nlines, café"
     project.write("evals/sheet.CSV", sheet[1:].encode("cp1252"))
     assert "evals/sheet.CSV:3: is in another encoding" in project.run("list").err
+
+
+def test_a_case_file_with_the_wrong_ending_is_not_passed_over(project):
+    project.cases({"input": "a", "expect": {"contains": "a"}})
+    for name in "more.csv.txt", "more.ndjson", "notes.txt", "_old.csv.txt":
+        project.write(f"evals/{name}", "")
+    done = project.run("list")
+    assert (done.code, done.err.count("would not be read")) == (2, 2)

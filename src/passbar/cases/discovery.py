@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from passbar.errors import UsageError
+from passbar.errors import Problem, UsageError
 from passbar.model import Case
 from passbar.text import did_you_mean
 
@@ -29,13 +29,22 @@ def project_files(root: Path) -> list[Path]:
 
 
 def files_in(folder: Path) -> list[Path]:
+    paths = list(_walk(folder, None, data=True))
+    hint = "end its name in .jsonl, .json, .yaml or .csv; or start it with _ if it holds no cases"
+    if misnamed := [Problem("would not be read", hint, os.path.relpath(p)) for p in paths if _is_misnamed(p)]:
+        raise UsageError.of(misnamed, "load")
     return [
         path
-        for path in _walk(folder, None, data=True)
+        for path in paths
         if path.suffix.lower() in READERS
         or path.name.endswith(".eval.py")
         or (path.parent == folder and folder.name == EVALS_FOLDER and _may_hold_evals(path))
     ]
+
+
+def _is_misnamed(path: Path) -> bool:
+    """Notepad adds .txt to a name unasked."""
+    return path.name.lower().endswith((".ndjson", *(f"{ending}.txt" for ending in READERS)))
 
 
 def _may_hold_evals(path: Path) -> bool:

@@ -16,7 +16,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     add(
         "source", metavar="SOURCE", help="FILE:LINE or FILE:TRACE_ID as `score` prints it, or a case of a run"
     )
-    add("--name", help="the new case's name")
+    add("--name", metavar="NAME", help="the new case's name")
     add("--turn", type=int, metavar="N", help="send only turn N, with the earlier turns as history")
     add("--out", metavar="FILE", help="the new .json or .jsonl file (default: evals/NAME.json)")
     add("--results", metavar="FILE", help="the run that has the case (default: the latest)")

@@ -31,7 +31,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     for group, scope in _GROUPS.items():
         add(f"--{group}", metavar="JSON", action="append", help=f"checks on {scope}, as in a case")
     add("--checks", metavar="FILE", help="a JSON object with any of expect, always and overall")
-    add("--sample", metavar="N", help="only this many conversations, or a share such as 5%% or 0.05")
+    add("--sample", metavar="N", help="only this many conversations, or a share such as 0.05")
     add("--out", dest="save", metavar="FILE", help="write the results, with every conversation, as JSON")
     options.add_flags(parser, (*_FLAGS, "allow-empty", "no-fail", "ci", "strict"))
 
