@@ -1,6 +1,7 @@
 """Which edits to a Python scorer change its digest, and which don't."""
 
 import importlib
+import runpy
 import sys
 
 import pytest
@@ -119,6 +120,62 @@ def test_an_edit_to_anything_that_it_uses_is_noticed(digest, edit):
 )
 def test_other_edits_are_not(digest, edit):
     assert digest(*edit) == digest()
+
+
+SHAPES = """
+import dataclasses, io, types
+from shop import Order, Shop
+
+STRICT = True
+if STRICT:
+    LIMIT = 1
+else:
+    LIMIT = 2
+TABLE = {"a": {}}
+TABLE["a"]["b"] = "deep"
+TABLE["a"].setdefault("c", "late")
+with io.StringIO("held") as file:
+    TEXT = file.read()
+
+@dataclasses.dataclass(slots=True)
+class Floor:
+    low: int
+
+def make(*wanted):
+    return lambda run: (wanted, LIMIT, TABLE, TEXT)
+
+for row in ["first", "second"][:1]:
+    size = len(row)
+    made = make(Floor(41), Order(42), types.SimpleNamespace(n=43), Shop("prompt"), lambda run, n=size: n)
+"""
+SHOP = """
+from dataclasses import dataclass
+
+@dataclass
+class Order:
+    number: int
+
+@dataclass
+class Shop:
+    system: str
+
+    def reply(self, text): ...
+"""
+
+
+@pytest.mark.parametrize("old", ["True", "deep", "late", "held", "41", "42", "43", "prompt", "second"])
+def test_branches_nested_tables_and_records_count_but_not_the_agent_or_other_rows(tmp_path, monkeypatch, old):
+    def digest(name, text):
+        (tmp_path / f"{name}.py").write_text(text)
+        importlib.invalidate_caches()
+        return Sources(tmp_path).describe(runpy.run_path(str(tmp_path / f"{name}.py"))["made"])
+
+    (tmp_path / "shop.py").write_text(SHOP)
+    monkeypatch.syspath_prepend(tmp_path)
+    monkeypatch.setitem(sys.modules, "shop", None)
+    del sys.modules["shop"]
+    is_same = digest("before", SHAPES) == digest("after", SHAPES.replace(old, "0"))
+    assert is_same == (old in ("prompt", "second"))
 
 
 def test_a_function_with_no_source_is_still_told_from_another(tmp_path):

@@ -5,19 +5,20 @@ key or state. Imports are followed into the evals' helpers only: the agent is wh
 """
 
 import ast
+import dataclasses
 import datetime
 import linecache
 import os
 import re
 import sys
 import sysconfig
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import suppress
 from enum import Enum
 from functools import cache, partial
 from numbers import Number
 from pathlib import Path, PurePath
-from types import CodeType, FunctionType, MethodType
+from types import CodeType, FunctionType, MethodType, SimpleNamespace
 from typing import Any
 
 import msgspec
@@ -88,7 +89,9 @@ class Sources:
         kind = value if isinstance(value, type) else type(value)
         file = _file_of(kind)
         if file and self._counts(file, home) and (node := self._syntax(file).classes.get(kind.__name__)):
-            return [self._code(node, file), value is not kind and inner(dict(_attributes(value)))]
+            return [self._code(node, file), value is not kind and inner(_attributes(value))]
+        if _is_record(value, file):
+            return [kind.__name__, inner(_attributes(value))]
         return value.__name__ if callable(value) and hasattr(value, "__name__") else kind.__name__
 
     def _counts(self, file: str, home: str | None) -> bool:
@@ -188,8 +191,19 @@ def _file_of(kind: type) -> str | None:
     return getattr(sys.modules.get(kind.__module__), "__file__", None)
 
 
-def _attributes(value: Any) -> Mapping[str, Any]:
-    return getattr(value, "__dict__", {})
+def _attributes(value: Any) -> dict[str, Any]:
+    if hasattr(value, "__dict__"):
+        return dict(vars(value))
+    return {name: getattr(value, name, None) for name in getattr(value, "__slots__", ())}
+
+
+def _is_record(value: Any, file: str | None) -> bool:
+    """Plain data of the project's own, such as an expected order. What has methods may be the agent."""
+    kind = type(value)
+    if not (dataclasses.is_dataclass(kind) or hasattr(kind, "model_fields")):
+        return kind is SimpleNamespace
+    methods = (name for name, each in vars(kind).items() if isinstance(each, FunctionType))
+    return not (callable(value) or _is_library(file or "") or any(name[0] != "_" for name in methods))
 
 
 def _closure(function: FunctionType) -> dict[str, Any]:

@@ -7,6 +7,7 @@ from typing import Any
 
 Function = ast.FunctionDef | ast.AsyncFunctionDef | ast.Lambda
 _DEFINITIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef)
+_MUTATORS = ("append", "extend", "insert", "add", "update", "setdefault", "remove", "discard", "pop")
 _UNSAID = ("annotation", "returns", "type_comment", "type_params", "kind", "ctx", "simple")
 
 
@@ -23,8 +24,8 @@ class Syntax:
             elif isinstance(node, Function):
                 first = getattr(node, "decorator_list", None) or [node]
                 self._functions.setdefault(first[0].lineno, []).append(node)
-        for statement in _top_statements(tree):
-            for name in _bound(statement):
+        for statement, names in _top_statements(tree):
+            for name in names:
                 self.bindings.setdefault(name, []).append(statement)
 
     def function(self, code: CodeType) -> Function | None:
@@ -42,12 +43,20 @@ class Syntax:
         return max(reversed(found), key=held, default=None)
 
 
-def _top_statements(node: ast.AST) -> Iterator[ast.stmt]:
+def _top_statements(node: ast.AST, tests: tuple[ast.expr, ...] = ()) -> Iterator[tuple[ast.stmt, set[str]]]:
+    """Each with the names that it binds, and wrapped in the `if` tests that choose it.
+
+    What a loop goes over is left out: it is often the table of all the cases.
+    """
+    tests += (node.test,) if isinstance(node, ast.If) else ()
     for child in ast.iter_child_nodes(node):
-        if hasattr(child, "body") and not isinstance(child, (*_DEFINITIONS, ast.expr)):
-            yield from _top_statements(child)
+        if isinstance(child, ast.withitem) and child.optional_vars:
+            yield ast.Assign([child.optional_vars], child.context_expr), _roots(child.optional_vars)
+        elif hasattr(child, "body") and not isinstance(child, (*_DEFINITIONS, ast.expr)):
+            yield from _top_statements(child, tests)
         elif isinstance(child, ast.stmt):
-            yield child
+            is_bare = not tests or isinstance(child, ast.Import | ast.ImportFrom)
+            yield child if is_bare else ast.If(ast.Tuple(list(tests), ast.Load()), [child], []), _bound(child)
 
 
 def _bound(statement: ast.stmt) -> set[str]:
@@ -57,13 +66,21 @@ def _bound(statement: ast.stmt) -> set[str]:
             return {name}
         case ast.Import(names) | ast.ImportFrom(names=names):
             return {alias.asname or alias.name.partition(".")[0] for alias in names}
-        case ast.Expr(ast.Call(ast.Attribute(ast.Name(name), "append" | "extend" | "add" | "update"))):
-            return {name}
+        case ast.Expr(ast.Call(ast.Attribute(owner, method))) if method in _MUTATORS:
+            return _roots(owner)
     targets = getattr(statement, "targets", None) or [getattr(statement, "target", ast.Pass())]
-    parts = (part for target in targets for part in ast.walk(target))
-    stored = (part for part in parts if isinstance(getattr(part, "ctx", None), ast.Store))
-    roots = (getattr(node, "value", node) for node in stored)
-    return {root.id for root in roots if isinstance(root, ast.Name)}
+    return {name for target in targets for name in _roots(target)}
+
+
+def _roots(target: ast.AST) -> set[str]:
+    match target:
+        case ast.Name(name):
+            return {name}
+        case ast.Attribute(owner) | ast.Subscript(owner) | ast.Starred(owner):
+            return _roots(owner)
+        case ast.Tuple(parts) | ast.List(parts):
+            return {name for part in parts for name in _roots(part)}
+    return set()
 
 
 def dotted_names(node: ast.AST) -> set[str]:
