@@ -74,3 +74,9 @@ def test_a_damaged_sheet_is_refused_with_its_line(tmp_path, text, problem):
     (tmp_path / "a.csv").write_text(text)
     with pytest.raises(UsageError, match=problem):
         read_labels(tmp_path / "a.csv")
+
+
+def test_a_conversation_may_be_null_or_in_the_form_of_a_history(tmp_path):
+    row = '{{"conversation": {}, "reply": "r", "criterion": "c", "label": "pass"}}\n'.format
+    (path := tmp_path / "labels.jsonl").write_text(row("null") + row('[{"role": "user", "text": "hi"}]'))
+    assert [[said.content for said in row.conversation] for _, row in read_labels(path)] == [[], ["hi"]]

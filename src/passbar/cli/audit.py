@@ -74,4 +74,4 @@ def _verdict_lines(found: Audit) -> Iterator[Line | str]:
     parts += [f"{count} {word}" for word, count in counts.items() if count]
     if spend := found.spend.get("judge"):
         parts.append(f"judge {found.judge_model}: {plural(spend.calls, 'call')}, {spend.cached:,} cached")
-    yield [(" · ".join(parts), "bold" if found.reasons else "bold green")]
+    yield [(" · ".join(parts), "bold" if found.reasons or found.not_audited else "bold green")]

@@ -82,9 +82,21 @@ def _row(data: Any, *, cells: bool) -> Row:
             shown = excerpt(jsondata.dumps(data["label"]), 40)
             raise UsageError(f"label cannot be {shown}", "write pass or fail, or leave it empty")
         data["label"] = label
-    if isinstance(data.get("conversation"), str):
-        data["conversation"] = [{"role": "user", "content": data["conversation"]}]
+    if "conversation" in data:
+        data["conversation"] = _messages(data["conversation"])
     return convert(data, Row)
+
+
+def _messages(conversation: Any) -> Any:
+    """It may also be null, one message as text, or turns in the form of a case's `history`."""
+    if isinstance(conversation, str):
+        return [{"role": "user", "content": conversation}]
+    if isinstance(conversation, list):
+        return [
+            {"content": said["text"]} | said if isinstance(said, dict) and "text" in said else said
+            for said in conversation
+        ]
+    return [] if conversation is None else conversation
 
 
 def _sheet_rows(text: str) -> Rows:
