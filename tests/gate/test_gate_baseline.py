@@ -38,6 +38,20 @@ def test_update_records_only_what_is_new_or_changed(project):
     assert suite.calls == {}
 
 
+def test_an_unnamed_case_is_still_known_when_another_takes_or_leaves_its_input(project):
+    first, twin = ({"input": "u", "expect": {"contains": text}} for text in ("right", "righ"))
+    suite = Scripted(project, first)
+    suite.record()
+    suite.run("eval", "--out", "before.json")
+    project.cases(twin, first)
+    done = suite.gate("--compare", "before.json")
+    assert (done.code, len(done.data["compare"]["new"]), done.data["compare"]["notRun"]) == (0, 1, [])
+    assert suite.record("--update").data["kept"] == 1
+    project.cases(first)
+    assert len(suite.record("--update").data["dropped"]) == 1
+    assert suite.calls == {}
+
+
 def test_a_selector_leaves_the_other_cases_in_the_file(project):
     suite = Scripted(project, *numbered(2))
     suite.record()
@@ -83,6 +97,44 @@ def test_a_judges_errors_withhold_the_file_until_resume_has_asked_again(project,
     assert not (project.root / BASELINE).exists()
     suite.record("--resume")
     assert (suite.calls, suite.entries["a"]["trials"]) == ({}, 10)
+
+
+def test_resume_replaces_only_the_trials_that_a_scorer_could_not_score(project):
+    project.write("checks.py", "def check(run):\n    return 1 / (not run.text.endswith('?'))")
+    suite = Scripted(project, case("a", expect={"python": "checks.py:check"}), case("b"))
+    done = suite.run("baseline", a="P??P")
+    assert (done.code, "`passbar baseline --resume`" in done.out) == (1, True)
+    suite.record("--resume")
+    assert (suite.calls, suite.entries["a"]["trials"]) == ({"a": 2}, 10)
+
+
+def test_neither_few_trials_nor_an_agent_that_is_down_gets_round_accept(project):
+    suite = Scripted(project, *numbered(3))
+    suite.record()
+    assert "c1 may have broken" in suite.run("baseline", "--repeat", 1, c1="F").out
+    project.cases(*numbered(2), case("c2", context={"edited": True}))
+    assert "every trial ended in an error" in suite.run("baseline", "--update", every="X").out
+    assert suite.entries["c2"]["passes"] == 10
+    assert "now a known failure: c2" in suite.record("--update", every="F").data["warnings"][0]
+
+
+@pytest.mark.parametrize("style", ["--no-diff3", "--diff3", "--union"])
+def test_update_settles_a_conflict_and_accepts_no_regression(project, style):
+    suite = Scripted(project, *numbered(3))
+    suite.record()
+    base, edited = project.read(BASELINE), case("c1", context={"edited": True})
+    project.write("base", base)
+    suite.record("c0", "--accept", c0="F")
+    project.write("theirs", project.read(BASELINE))
+    project.write(BASELINE, base)
+    project.cases(case("c0"), edited, case("c2"))
+    suite.record("--update")
+    subprocess.run(["git", "merge-file", style, BASELINE, "base", "theirs"], cwd=project.root)
+    assert "--update` settles it" in suite.gate().err
+    assert "c0 broke" in suite.run("baseline", "--update", c0="F").out
+    assert suite.calls == {"c0": 10}
+    suite.record("--update", "--resume", "--accept")
+    assert suite.gate(c0="F").code == 0
 
 
 def test_another_judge_is_refused_until_the_judged_cases_are_recorded_again(project, serve):

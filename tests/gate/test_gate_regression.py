@@ -100,6 +100,23 @@ def test_a_check_that_is_newly_skipped_is_red_and_one_that_always_was_is_not(pro
     assert "--strict" in reasons(suite.gate("--strict"))
 
 
+def test_a_check_that_never_ran_is_told_from_one_of_the_same_name_and_need_not_have_been_reached(project):
+    turns = [{"text": text, "expect": {"noTool": "delete"}} for text in ("a", "later")]
+    suite = Scripted(project, case("a", input=turns), case("b", expect={"contains": "right", "maxTokens": 9}))
+    project.write("agent.py", project.read("agent.py") + "REPLIES['P'] = 'right'\n")
+    suite.record(a="R", b="X")
+    assert [each.get("standing") for each in suite.gate(a="R").cases.values()] == ["steady", "improved"]
+    assert "a skipped a check that ran" in reasons(suite.gate(later="R"))
+
+
+def test_a_failed_check_counts_though_a_scorer_raised_on_the_same_reply(project):
+    project.write("checks.py", "def check(run):\n    return 1 / (run.text == 'right')")
+    expect = {"contains": "right", "python": "checks.py:check"}
+    suite = Scripted(project, *(each | {"expect": expect} for each in numbered(12)))
+    suite.record()
+    assert "the suite dropped" in reasons(suite.gate(**{f"c{number}": "FP" for number in range(6)}))
+
+
 def test_anothers_error_is_no_evidence_and_is_retried_within_bounds(project):
     project.write("checks.py", FRAGILE)
     suite = Scripted(project, case("a", expect={"python": "checks.py:check"}), *numbered(2))
@@ -152,6 +169,13 @@ def test_rescore_gives_the_same_verdict_and_never_clears_a_case_without_trials(p
         assert suite.run("rescore", "--baseline", BASELINE).code == code
     suite.run("eval", c1="F")
     assert "c1 may have broken" in reasons(suite.run("rescore", "--json", "--baseline", BASELINE))
+
+
+def test_rescore_tests_the_suite_on_the_rounds_that_the_run_had(project):
+    suite = Scripted(project, *numbered(12))
+    suite.record()
+    dropped = reasons(suite.gate("--repeat", 3, every="PPF"))
+    assert reasons(suite.run("rescore", "--json", "--baseline", BASELINE)) == dropped
 
 
 @pytest.mark.parametrize("flag", ["--max-trials=9", "--false-alarm=0.1"])

@@ -106,6 +106,10 @@ def test_shards_of_different_baselines_are_foreign(project):
         suite.record(c0=script)
         suite.gate("--shard", f"{index}/2", "--out", f"{index}.json")
     assert "another baseline" in merge(suite, 1, 2).err
+    suite.gate("--shard", "1/2", "--out", "1.json")
+    assert merge(suite, 1, 2, "--baseline", BASELINE).code == 0
+    suite.record()
+    assert "was not run against" in merge(suite, 1, 2, "--baseline", BASELINE).err
 
 
 @pytest.mark.parametrize("text", ["0/2", "3/2", "1", "1/0", "a/b", "1/2/3", "-1/2", "1/999999", "١/٢"])

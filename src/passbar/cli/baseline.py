@@ -51,9 +51,9 @@ def run(arguments: Namespace, console: Console) -> Outcome:
         session.load(selectors)
         session.connect_agent()
         session.prepare()
-        recorder = Recorder(session, update=arguments.update, accept=arguments.accept)
+        recorder = Recorder(session, update=arguments.update, accept=arguments.accept, resume=resume)
         with _Progress(console, session) as progress:
-            recording = recorder.record(progress, resume)
+            recording = recorder.record(progress)
     if not recording.stopped:
         console.print(_case_line(each.name, each.passes, each.trials) for each in recording.cases)
     console.tell(_ending(recording))

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Annotated
 
@@ -10,8 +10,9 @@ import msgspec
 
 from passbar import files, jsondata
 from passbar.errors import UsageError
-from passbar.gate.evidence import checks_of, label, mark
+from passbar.gate.evidence import label, mark, numbered_checks
 from passbar.gate.tally import Tally
+from passbar.model import Scorer
 from passbar.results import CaseResult
 from passbar.text import quoted
 
@@ -19,6 +20,8 @@ DEFAULT_FILE = "passbar.baseline.json"
 DEFAULT_REPEAT = 10
 VERSION = 1
 
+# Git's markers, with the common ancestor's lines that the diff3 style puts between them.
+_CONFLICT_MARKS = re.compile(r"(?m)^(?:<{7}|={7}|>{7}).*|^\|{7}.*(?:\n\{.*)*")
 _Trials = Annotated[int, msgspec.Meta(ge=0, le=10_000)]
 
 
@@ -31,7 +34,7 @@ class Entry(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unknown_fiel
     # For an unnamed case, whose id is a digest.
     name: str | None = None
     judge: str | None = None
-    # The checks that found a forbidden action, and those that were always skipped.
+    # The checks that found a forbidden action, and those that never ran.
     forbidden: tuple[str, ...] = ()
     skipped: tuple[str, ...] = ()
 
@@ -55,17 +58,22 @@ class _File(msgspec.Struct):
     cases: list[Entry | None]
 
 
-def entry_of(case: CaseResult, judge: str | None) -> Entry:
-    checks = checks_of(case.trials)
-    ran = {label(check) for check in checks if check.status != "skipped"}
+def entry_of(case: CaseResult, scorers: Iterable[Scorer], judge: str | None) -> Entry:
+    checks = list(numbered_checks(case.trials))
+    ran = {
+        name for check, numbered in checks if check.status != "skipped" for name in (label(check), numbered)
+    }
+    # From the scorers, since a case that always ended early has checks that no trial shows.
+    idle = {label(scorer) for scorer in scorers} - ran
+    idle |= {numbered for check, numbered in checks if label(check) in ran} - ran
     return Entry(
         case.id,
         *Tally.of("".join(map(mark, case.trials))),
         fingerprint=case.fingerprint,
         name=None if case.name == case.id else case.name,
         judge=judge,
-        forbidden=tuple(sorted({label(check) for check in checks if check.forbidden})),
-        skipped=tuple(sorted({label(check) for check in checks if check.status == "skipped"} - ran)),
+        forbidden=tuple(sorted({label(check) for check, _ in checks if check.forbidden})),
+        skipped=tuple(sorted(idle)),
     )
 
 
@@ -77,28 +85,43 @@ def write_baseline(path: Path, entries: Iterable[Entry]) -> None:
 
 def read_baseline(path: Path, record: str) -> Baseline:
     """`record` is the command that would write this file."""
-
-    def refusal(message: str, hint: str, line: int | None = None) -> UsageError:
-        return UsageError(message, hint, file=str(path), line=line, code="baseline")
-
     if not path.exists():
-        raise refusal("there is no such baseline", f"record it with `{record}`")
-    text = files.read_text(path)
-    if conflict := re.search(r"(?m)^(<{7}|={7}$|>{7})", text):
-        hint = f"delete the markers, keep one line for each case, then run `{record} --update`"
-        raise refusal("has a merge conflict", hint, text.count("\n", 0, conflict.start()) + 1)
-    try:
-        if msgspec.json.decode(text, type=_Header).baseline > VERSION:
-            raise refusal("was written by a newer passbar", "upgrade passbar")
-        entries = [entry for entry in msgspec.json.decode(text, type=_File).cases if entry]
-    except (msgspec.DecodeError, RecursionError) as error:
-        hint = f"restore it, or record it again with `{record} --accept`"
-        if '"schemaVersion"' in text[:200]:
-            hint = "this is a run's results, which --compare takes; `passbar baseline` records a baseline"
-        raise refusal(f"is not a baseline: {error}", hint) from None
+        raise _refusal(path, "there is no such baseline", f"record it with `{record}`")
+    text, settle = files.read_text(path), f"`{record} --update` settles it"
+    if conflict := _CONFLICT_MARKS.search(text):
+        raise _refusal(path, "has a merge conflict", settle, text.count("\n", 0, conflict.start()) + 1)
+    entries = _entries(path, text, record)
     baseline = {entry.id: entry for entry in entries}
     if len(baseline) < len(entries):
         [(twice, _)] = Counter(entry.id for entry in entries).most_common(1)
         line = text.count("\n", 0, max(text.rfind(f'"id":{jsondata.dumps(twice)}'), 0)) + 1
-        raise refusal(f"has the case {quoted(twice)} twice", "delete one of its lines", line)
+        raise _refusal(path, f"has the case {quoted(twice)} twice", settle, line)
     return baseline
+
+
+def read_merged(path: Path, record: str, fingerprints: Mapping[str, str]) -> tuple[Baseline, set[str]]:
+    """A file as a merge may leave it, and the ids that have several lines for today's `fingerprints`.
+
+    Of those lines the best is kept, so that settling a conflict accepts no regression.
+    """
+    lines = set(_entries(path, _CONFLICT_MARKS.sub("", files.read_text(path)), record))
+    current = {entry for entry in lines if entry.fingerprint == fingerprints.get(entry.id)}
+    ranked = sorted(lines, key=lambda e: (e in current, e.trials and e.tally.rate, jsondata.dumps(e)))
+    disputed = {key for key, count in Counter(entry.id for entry in current).items() if count > 1}
+    return {entry.id: entry for entry in ranked}, disputed
+
+
+def _entries(path: Path, text: str, record: str) -> list[Entry]:
+    try:
+        if msgspec.json.decode(text, type=_Header).baseline > VERSION:
+            raise _refusal(path, "was written by a newer passbar", "upgrade passbar")
+        return [entry for entry in msgspec.json.decode(text, type=_File).cases if entry]
+    except (msgspec.DecodeError, RecursionError) as error:
+        hint = f"restore it, or record it again with `{record} --accept`"
+        if '"schemaVersion"' in text[:200]:
+            hint = "this is a run's results, which --compare takes; `passbar baseline` records a baseline"
+        raise _refusal(path, f"is not a baseline: {error}", hint) from None
+
+
+def _refusal(path: Path, message: str, hint: str, line: int | None = None) -> UsageError:
+    return UsageError(message, hint, file=str(path), line=line, code="baseline")

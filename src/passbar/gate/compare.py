@@ -2,12 +2,14 @@
 
 from collections.abc import Sequence
 
+from passbar.gate.matching import new_ids
 from passbar.results import CaseResult, Comparison
 
 
 def compare(before: Sequence[CaseResult], now: Sequence[CaseResult]) -> Comparison:
     changes = Comparison([], [], [], [], [])
-    earlier = {case.id or case.name: case for case in before if not case.unfinished}
+    moved = new_ids({case.id: case.fingerprint for case in before}, now)
+    earlier = {moved.get(case.id, case.id) or case.name: case for case in before if not case.unfinished}
     for case in (case for case in now if not case.unfinished):
         was = earlier.pop(case.id, None) or earlier.pop(case.name, None)
         if was is None:

@@ -1,21 +1,25 @@
 """What a case's trials say about the agent."""
 
-from collections.abc import Iterable
+from collections import Counter
+from collections.abc import Iterable, Iterator
 
 from passbar.gate.tally import FAIL, PASS, UNSCORED
+from passbar.model import Scorer
 from passbar.results import Check, Trial
 
 
 def mark(trial: Trial) -> str:
     """The agent's own error is a failure. Anyone else's spoils the trial, even one that failed a check.
 
-    Otherwise a judge that is down would hide only passes, and the agent would take the blame.
+    Otherwise a judge that is down would hide only passes, and the agent would take the blame. The
+    exception is a scorer that raises on a reply that another check failed: most likely it is the reply.
     """
     if trial.status == "pass":
         return PASS
     faults = {check.source for check in trial.checks if check.status == "error"}
     faults |= {trial.error.source} if trial.error else set()
-    return UNSCORED if trial.status == "skipped" or faults - {"agent"} else FAIL
+    faults -= {"agent", "scorer"} if trial.status == "fail" else {"agent"}
+    return UNSCORED if trial.status == "skipped" or faults else FAIL
 
 
 def is_spoiled(trial: Trial) -> bool:
@@ -28,10 +32,16 @@ def telling(trials: Iterable[Trial]) -> list[Trial]:
     return [trial for trial in trials if trial.status == "fail" or mark(trial) != UNSCORED]
 
 
-def label(check: Check) -> str:
+def label(check: Check | Scorer) -> str:
     """How a baseline knows a check, such as `noTool refund`."""
-    return f"{check.name} {check.subject}".rstrip()
+    subject = check.subject if isinstance(check, Check) else ", ".join(check.tools)
+    return f"{check.name} {subject}".rstrip()
 
 
-def checks_of(trials: Iterable[Trial]) -> list[Check]:
-    return [check for trial in trials for turn in trial.turns for check in turn.checks]
+def numbered_checks(trials: Iterable[Trial]) -> Iterator[tuple[Check, str]]:
+    """Each with a label that tells it from others alike in its trial, such as `maxTokens #2`."""
+    for trial in trials:
+        seen: Counter[str] = Counter()
+        for check in trial.checks:
+            seen[name := label(check)] += 1
+            yield check, f"{name} #{seen[name]}"

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from passbar.gate.baseline import Baseline, Entry
-from passbar.gate.evidence import checks_of, is_spoiled, label, mark, telling
+from passbar.gate.evidence import is_spoiled, label, mark, numbered_checks, telling
 from passbar.gate.outcomes import ROUNDING
 from passbar.gate.tally import Tally, Tape
 from passbar.results import CaseResult, Trial
@@ -72,10 +72,11 @@ def unchanged(baseline: Baseline, case: CaseResult) -> Entry | None:
 def check_fault(trials: Sequence[Trial], entry: Entry | None) -> str | None:
     """A forbidden action or a skipped check that the baseline didn't see. A new case has no `entry`."""
     forbidden, skipped = set(), set()
-    for check in checks_of(trials):
+    notable = (t for t in trials if any(c.forbidden or c.status == "skipped" for c in t.checks))
+    for check, numbered in numbered_checks(notable):
         if check.forbidden and not (entry and label(check) in entry.forbidden):
             forbidden.add(label(check))
-        elif check.status == "skipped" and entry and label(check) not in entry.skipped:
+        elif check.status == "skipped" and entry and {label(check), numbered}.isdisjoint(entry.skipped):
             skipped.add(label(check))
     if forbidden:
         return f"took a forbidden action ({listing(sorted(forbidden))})"

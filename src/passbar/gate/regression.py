@@ -18,6 +18,7 @@ from passbar.text import listing, plural
 
 # Further tries for a case whose trials were spoiled by an error that is not the agent's.
 _RETRIES = 2
+_ONLY_EVAL = "only `passbar eval` can run the trials to tell"
 
 
 class Terms(Struct, frozen=True):
@@ -84,7 +85,9 @@ class RegressionPlan:
         figures = verdict.figures(self._rule, subjects, finding, cases, self._whole_suite)
         reasons = verdict.regressions(broken, subjects, figures) + reasons
         reasons += skip_reasons(cases, self._strict) + self._gone_reasons()
-        notes = verdict.notes(figures, subjects) + self._other_notes(ledger, finding, cases)
+        if not (reasons or self._can_buy) and finding.rounds_wanted > finding.rounds:
+            reasons.append(f"the suite may have dropped; {_ONLY_EVAL}")
+        notes = verdict.notes(figures, subjects) + self._other_notes(ledger, cases)
         return Gate(not reasons, reasons, [each.case.name for each in broken], notes, figures)
 
     def _new_ledger(self, cases: Sequence[CaseResult]) -> Ledger:
@@ -105,7 +108,7 @@ class RegressionPlan:
             position = positions[index]
             tape = ledger.tapes[position]
             if more and not self._can_buy and not finding.red:
-                why = "only `passbar eval` can run the trials to tell"
+                why = _ONLY_EVAL
             elif not more and 2 * tape.count(UNSCORED) > len(tape):
                 why = "most of its trials could not be scored"
             else:
@@ -119,7 +122,7 @@ class RegressionPlan:
         gone, mend = self._terms.gone, f"if that is meant, run `{self._terms.record} --update`"
         return [f"in the baseline, but now gone or skipped: {listing(gone)}; {mend}"] if gone else []
 
-    def _other_notes(self, ledger: Ledger, finding: Finding, cases: Sequence[CaseResult]) -> list[str]:
+    def _other_notes(self, ledger: Ledger, cases: Sequence[CaseResult]) -> list[str]:
         notes, terms = [], self._terms
         if names := [
             case.name for case in cases if not (case.skip_reason or unchanged(terms.baseline, case))
@@ -128,6 +131,4 @@ class RegressionPlan:
         patchy = (case for case, tape in zip(cases, ledger.tapes, strict=True) if UNSCORED in tape)
         if spoiled := sum(is_spoiled(trial) for case in patchy for trial in case.trials):
             notes.append(f"{plural(spoiled, 'trial')} could not be scored, and counted neither way")
-        if not self._can_buy and finding.rounds_wanted > finding.rounds:
-            notes.append("The suite may have dropped; `passbar eval` would run more rounds to tell")
         return notes

@@ -10,6 +10,7 @@ from msgspec.structs import replace
 
 from passbar.engine.session import Session
 from passbar.errors import UsageError
+from passbar.gate.baseline import Baseline, read_baseline
 from passbar.gate.outcomes import summarise
 from passbar.gate.shards import Shard, ShardPlan, parse_shard, shard_of
 from passbar.journal import new_run_id
@@ -32,7 +33,7 @@ def shard_plan(session: Session, which: str) -> ShardPlan:
         "set of cases": [
             (e.result.id, e.result.fingerprint, e.case.critical, e.case.skip_reason) for e in entries
         ],
-        "baseline": terms and terms.baseline,
+        "baseline": terms and _counts(terms.baseline),
         "agent": session.target_digest(),
         "choice of gate settings": (
             settings.repeat,
@@ -51,9 +52,7 @@ def shard_plan(session: Session, which: str) -> ShardPlan:
     shard = Shard(
         index=index,
         count=count,
-        shared={
-            name: digest(msgspec.json.encode(facts, order="deterministic")) for name, facts in shared.items()
-        },
+        shared={name: _digest(facts) for name, facts in shared.items()},
         total=len(entries),
         positions=positions,
         filtered=filtered,
@@ -63,6 +62,15 @@ def shard_plan(session: Session, which: str) -> ShardPlan:
         terms=terms,
     )
     return ShardPlan(shard)
+
+
+def _counts(baseline: Baseline) -> list[Any]:
+    """All but the ids, which a run may have brought up to date."""
+    return [replace(entry, id="") for entry in baseline.values()]
+
+
+def _digest(facts: Any) -> str:
+    return digest(msgspec.json.encode(facts, order="deterministic"))
 
 
 class _Part(NamedTuple):
@@ -75,9 +83,15 @@ class _Part(NamedTuple):
         return {"number of shards": self.shard.count, **self.shard.shared}
 
 
-def merge(files: Sequence[str]) -> Results:
+def merge(files: Sequence[str], baseline: str | None) -> Results:
+    """The shards carry what they need of their baseline; one that is named here must be the same."""
     parts = _complete(sorted(map(_read, files), key=lambda part: part.shard.index))
     first, runs = parts[0], [part.results for part in parts]
+    if baseline and first.shared.get("baseline") != _digest(
+        _counts(read_baseline(Path(baseline), "passbar baseline"))
+    ):
+        hint = "give each `passbar eval --shard` the same --baseline"
+        raise UsageError(f"was not run against {baseline}", hint, file=first.file, code="shard")
     placed = {
         at: case for part in parts for at, case in zip(part.shard.positions, part.results.cases, strict=True)
     }

@@ -64,5 +64,5 @@ def rescore(session: Session, recorded: Results, outputs: Outputs, observer: Obs
         numbers = [trial.number + 1 for trial in recording.trials] if recording else []
         # An unfinished case lacks at least one trial, and must not pass on the others.
         counts[entry.result.id] = max([1, *numbers, len(numbers) + bool(recording and recording.unfinished)])
-    plan = plans.plan_for(session, counts)
+    plan = plans.plan_for(session, counts, recorded)
     return finish(Run(session, source, plan, observer), plan, outputs)

@@ -4,11 +4,14 @@ import os
 import shlex
 from pathlib import Path
 
+from msgspec.structs import replace
+
 from passbar.engine.session import Session
 from passbar.errors import UsageError
 from passbar.gate.baseline import DEFAULT_FILE, DEFAULT_REPEAT, Baseline, read_baseline
 from passbar.gate.case_guard import total_noise
 from passbar.gate.ledger import unchanged
+from passbar.gate.matching import new_ids
 from passbar.gate.regression import Terms
 from passbar.gate.rule import DEFAULT_MAX_TRIALS, SHARD_ROUNDS, Rule
 from passbar.gate.tally import Tally
@@ -19,11 +22,13 @@ from passbar.text import listing, plural
 _CARRIED_FLAGS = ("agent", "target", "judge_model", "threshold")
 
 
-def terms_for(session: Session, file: str, *, sharded: bool = False) -> Terms:
+def terms_for(session: Session, file: str, *, sharded: bool = False, rounds: int | None = None) -> Terms:
+    """`rounds` is for trials that were run already."""
     settings, path = session.settings, Path(file)
     record = record_command(session, path)
-    baseline = read_baseline(path, record)
-    rounds = settings.repeat or min(SHARD_ROUNDS if sharded else 1, settings.max_trials or SHARD_ROUNDS)
+    baseline = under_todays_ids(session, read_baseline(path, record))
+    rounds = rounds or settings.repeat
+    rounds = rounds or min(SHARD_ROUNDS if sharded else 1, settings.max_trials or SHARD_ROUNDS)
     max_trials = settings.max_trials or max(DEFAULT_MAX_TRIALS, rounds)
     if max_trials < rounds:
         raise UsageError(f"--max-trials {max_trials} is below --repeat {rounds}", "raise it, or leave it out")
@@ -38,12 +43,18 @@ def terms_for(session: Session, file: str, *, sharded: bool = False) -> Terms:
     return Terms(rule, baseline, gone, record)
 
 
+def under_todays_ids(session: Session, baseline: Baseline) -> Baseline:
+    moved = new_ids({key: entry.fingerprint for key, entry in baseline.items()}, session.all_results)
+    entries = (replace(entry, id=moved[key]) if key in moved else entry for key, entry in baseline.items())
+    return {entry.id: entry for entry in entries}
+
+
 def noise_of(baseline: Baseline) -> float:
     return total_noise(entry.tally for entry in baseline.values())
 
 
 def is_filtered(session: Session) -> bool:
-    return session.is_filtered or bool(session.selectors)
+    return session.is_filtered or bool(session.selectors or session.flags.keys() & {"tag", "skip_tag"})
 
 
 def gone_ids(session: Session, baseline: Baseline) -> list[str]:
