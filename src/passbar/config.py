@@ -77,6 +77,7 @@ class Project(Struct, frozen=True):
     settings: Settings
     config: ConfigFile
     tables: _Tables
+    dotenv_names: list[str]
 
     def model(self, table: str) -> ModelSettings:
         """`[judge]` or `[simulator]`."""
@@ -110,7 +111,7 @@ def load_project(flags: Mapping[str, Any], folder: Path | None = None) -> Projec
     """`flags` are settings that beat the config; paths in them start at the working folder."""
     here = (folder or Path.cwd()).resolve()
     root, config, data = _find_config(here)
-    _load_dotenv(root)
+    dotenv_names = _load_dotenv(root)
     redaction.add_named(os.environ)
     with config.blamed():
         tables = convert(data, _Tables)
@@ -126,7 +127,7 @@ def load_project(flags: Mapping[str, Any], folder: Path | None = None) -> Projec
         settings = convert(keys | _rooted(flags, here, root), Settings)
     except UsageError as error:
         raise UsageError.of([_as_flag(problem) for problem in error.problems]) from None
-    return Project(root, settings, config, tables)
+    return Project(root, settings, config, tables, dotenv_names)
 
 
 def _with_tables_hint(problem: Problem) -> Problem:
@@ -183,10 +184,11 @@ def _parse_toml(config: ConfigFile) -> dict[str, Any]:
         ) from None
 
 
-def _load_dotenv(root: Path) -> None:
+def _load_dotenv(root: Path) -> list[str]:
+    """The names that it sets."""
     path = root / ".env"
     if not path.is_file():
-        return
+        return []
     from io import StringIO
 
     from dotenv import dotenv_values
@@ -201,7 +203,15 @@ def _load_dotenv(root: Path) -> None:
             raise UsageError("cannot be read", "write NAME=value", file=shown, line=line, code="config")
     values = dotenv_values(stream=StringIO(text))
     redaction.add_named(values)
-    os.environ.update({name: value for name, value in values.items() if value and not os.environ.get(name)})
+    for name, value in values.items():
+        if value and not os.environ.get(name):
+            # As the system would have passed it, whatever the locale.
+            os.environ[name] = os.fsdecode(value.encode())
+    return list(values)
+
+
+def variables_in(table: Mapping[str, Any]) -> list[str]:
+    return re.findall(_VARIABLE, str(table))
 
 
 def expand(value: Any, secret: bool = False) -> Any:

@@ -75,6 +75,10 @@ class AgentError(Trouble):
         self.status = status
 
 
+class Unreachable(Trouble):
+    """No connection could be made, so the request was not taken."""
+
+
 class Stop(Exception):
     """Going on is pointless or over budget. Said once; the run ends, not green, and can be resumed."""
 

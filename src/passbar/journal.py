@@ -137,9 +137,9 @@ class Journal:
         self._lines.append(line)
         return fact
 
-    def flush(self) -> None:
+    def flush(self, *, even_if_empty: bool = False) -> None:
         lines, self._lines = self._lines, []
-        if not lines or self.failure:
+        if not (lines or even_if_empty) or self.failure:
             return
         lines += map(_encode, self.closing_facts())
         data = memoryview(b"\n".join([*lines, b""]))

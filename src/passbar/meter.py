@@ -14,17 +14,15 @@ class Meter:
         self._budget_tokens = budget_tokens
         self.calls = 0
         self.tokens = 0
-        self._reserved = 0
         # Set once a call turns out to report no usage, under a budget of tokens.
         self.refusal: Stop | None = None
 
-    def reserve(self, calls: int) -> None:
-        """Raise Stop unless a whole trial fits, because half a conversation is wasted."""
-        self._reserved = max(self._reserved, self.calls) + calls
-        self._check(self._reserved)
+    def has_room(self, calls: int) -> bool:
+        return self._budget_calls is None or self.calls + calls <= self._budget_calls
 
-    def _check(self, calls: int) -> None:
-        if self._budget_calls is not None and calls > self._budget_calls:
+    def check(self, calls: int) -> None:
+        """Raise Stop unless that many more calls fit the budgets."""
+        if not self.has_room(calls):
             raise Stop("harness", f"--budget-calls {self._budget_calls} has no room for more")
         if self._budget_tokens is not None:
             if self.refusal:
@@ -34,7 +32,7 @@ class Meter:
 
     def begin_call(self, source: Source) -> None:
         """Before each paid call. Raises Stop when the budget has no room for it."""
-        self._check(self.calls + 1)
+        self.check(1)
         self.count_call(source)
 
     def count_call(self, source: Source) -> None:

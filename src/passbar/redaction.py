@@ -97,11 +97,16 @@ def _without_secrets(value: Any) -> Any:
     if isinstance(value, str):
         return redact(value)
     if isinstance(value, list | tuple):
-        return type(value)(map(_without_secrets, value))
+        return type(value)(map(_item_without_secrets, value))
     if isinstance(value, dict):
-        return {_without_secrets(key): _without_secrets(item) for key, item in value.items()}
+        return {_without_secrets(key): _item_without_secrets(item) for key, item in value.items()}
     if isinstance(value, msgspec.Struct):
         kept = () if isinstance(value, ToolCall) else _IDENTIFIERS
         fields = (field for field in value.__struct_fields__ if field not in kept)
         return msgspec.structs.replace(value, **{f: _without_secrets(getattr(value, f)) for f in fields})
     return value
+
+
+def _item_without_secrets(item: Any) -> Any:
+    """In free-form data, a secret of digits may come back as a number."""
+    return MASK if isinstance(item, int) and str(item) in _secrets else _without_secrets(item)

@@ -68,6 +68,8 @@ class Trial(Record):
     redacted: bool = False
     # Conversations begun for this trial and given up, after a crash or a lost worker.
     reruns: int = 0
+    # The agent was down or refused our key, so a resumed run asks again.
+    not_taken: bool = False
 
     @property
     def checks(self) -> list[Check]:

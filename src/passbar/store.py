@@ -17,14 +17,14 @@ from passbar.text import did_you_mean
 
 class Store:
     def __init__(self, root: Path) -> None:
-        self._root = root
+        self.root = root
 
     @cached_property
     def folder(self) -> Path:
         """In the project; if that is read-only, in the user's cache folder or the temporary one."""
         with suppress(OSError):
-            return _prepared(self._root / ".passbar")
-        name = f"passbar-{jsondata.digest(os.fsencode(self._root))}"
+            return _prepared(self.root / ".passbar")
+        name = f"passbar-{jsondata.digest(os.fsencode(self.root))}"
         with suppress(OSError, RuntimeError):
             return _prepared(Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / name)
         from tempfile import mkdtemp

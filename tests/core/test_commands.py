@@ -108,6 +108,7 @@ def test_json_output_is_one_envelope_whatever_user_code_prints(project):
         (["--compare", "absent.json"], "absent.json: cannot be read"),
         (["--compare", "agent.py"], "is not a results file"),
         (["--out", "agent.py/out.json"], "cannot be written"),
+        (["--out", "evals/out.json"], "would be read as cases"),
         (["--agent", "absent.py:reply"], "there is no file absent.py"),
         (["--agent", "agent.py:repli"], "did you mean reply?"),
         (["--agent", "no.such.module:reply"], "there is no module no.such.module"),

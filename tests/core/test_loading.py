@@ -13,7 +13,15 @@ from passbar.errors import Problem, UsageError
 from passbar.runtime import Runtime
 
 GOOD = '{"input": "a", "expect": {"contains": "a"}}'
+TWICE = b"""from passbar import *
+e = define_eval("one", "hi", [contains("hi")])
+e = define_eval("two", "hi", [contains("hi")])
+"""
 BAD_LINES = [
+    (
+        '{"input": "a", "expect": {"jsonSchema": {"requird": ["a"]}}}',
+        "jsonSchema has an unknown keyword requird",
+    ),
     (
         '{"input": "a", "expect": {"contain": "a"}}',
         "unknown check expect.contain\n  hint: did you mean contains",
@@ -86,6 +94,7 @@ def test_two_problems_on_one_line_are_both_reported(project):
         ("a.json", GOOD.encode(), "is not an array of cases"),
         ("out.json", b'{"schemaVersion": 1, "cases": []}', "is a passbar results file, not cases"),
         ("out.jsonl", b'{"ok": true, "command": "eval", "data": {}}', "is a passbar results file, not cases"),
+        ("a.py", TWICE, "evals/a.py:2: the eval 'one' is in no module-level name"),
         ("empty.py", b"x = 1", "evals/empty.py: defines no eval"),
         ("a.py", b"\nraise ValueError('oops')", "evals/a.py:2: cannot be imported: ValueError: oops"),
         ("a.py", b"import sys; sys.exit(0)", "evals/a.py:1: cannot be imported: called sys.exit(0)"),

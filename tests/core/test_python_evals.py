@@ -46,6 +46,7 @@ def fixed(value, **keys):
             for bad in (1.5, -0.1, math.nan, "1", None, passbar.clamp01(math.nan))
         ),
         ([lambda run: (False, "why")], 0.5, "fail"),
+        ([lambda run: setattr(run, "text", "") or True, lambda run: run.text == ""], 0.5, "fail"),
         ([lambda run: 1 / 0], 0.5, "error"),
     ],
 )
@@ -120,6 +121,10 @@ def two_turns(ctx):
     return ctx.run_agent(ctx.input["prompt"])
 
 
+async def forgets_to_await(ctx):
+    return ctx.run_agent("go")
+
+
 async def two_turns_async(ctx):
     await ctx.run_agent("first")
     return await ctx.run_agent(ctx.input.prompt)
@@ -130,6 +135,7 @@ async def two_turns_async(ctx):
     [
         (two_turns, "pass", None),
         (two_turns_async, "pass", None),
+        (forgets_to_await, "error", "scorer"),
         (lambda ctx: "go 2" if not ctx.run_agent("boom").ok else "", "pass", None),
         (lambda ctx: {"text": "go 3"}, "fail", None),
         (lambda ctx: ctx.run_agent("boom"), "error", "agent"),

@@ -48,10 +48,15 @@ def test_no_secret_reaches_any_output_and_checks_see_the_real_reply(project, ser
 
 
 def test_a_secret_that_looks_like_a_number_or_a_key_breaks_no_file(project):
-    project.agent("def reply(text):\n    return {'text': text, 'usage': {'input_tokens': 12345678}}\n")
+    project.agent("""
+        def reply(text):
+            call = {"name": "pay", "arguments": [12345678]}
+            return {"text": text, "tool_calls": [call], "usage": {"input_tokens": 12345678}}
+    """)
     project.cases({"name": "a", "input": "pin 12345678", "expect": {"contains": "pin"}})
     done = project.eval(env={"A_KEY": "12345678", "B_KEY": "conversationId"})
     assert done.trial("a")["turns"][0]["reply"] == "pin [redacted]" and done.trial("a")["conversationId"]
+    assert done.trial("a")["turns"][0]["toolCalls"][0]["arguments"] == ["[redacted]"]
 
 
 HOSTILE = r"""

@@ -318,3 +318,57 @@ def test_an_agents_own_signal_handler_cannot_turn_an_interrupt_green(project):
     project.agent(AGENT + handlers)
     assert stop_in_mid_run(project, signal.SIGTERM).code == 130
     assert json.loads(project.read("out.json"))["summary"]["passed"] == 2
+
+
+@pytest.mark.parametrize("who", ["agent", "judge"])
+def test_a_service_that_fails_in_mid_run_stops_it_and_resume_ends_green(project, serve, who):
+    mended = []
+
+    def answer(seen):
+        if len(server.requests) > 3 and not mended:
+            return web.Response(status=401 if who == "agent" else 400)
+        return {"text": "ok"} if who == "agent" else verdict(True)
+
+    server = serve(answer)
+    project.agent(AGENT, target=judge_config(server))
+    check = {"equals": "ok"} if who == "agent" else {"judge": "Fine."}
+    project.cases(*({"input": f"m{n}", "expect": check} for n in range(60)))
+    done = project.eval(*(["--agent", server.url] if who == "agent" else []))
+    assert done.data["stopped"]["source"] == who and len(server.requests) < 40
+    mended.append(True)
+    assert project.eval("--resume").data["summary"]["passed"] == 60
+
+
+def test_cached_verdicts_take_nothing_from_a_budget(project, serve):
+    project.agent(AGENT, target=judge_config(serve(lambda seen: verdict(True))))
+    project.cases(*cases(check="judge"))
+    assert [project.run("eval", "--budget-calls", budget).code for budget in (8, 5)] == [0, 0]
+
+
+def test_a_setting_in_dotenv_is_part_of_the_agent(project):
+    project.write(".env", "MODEL=one\nAPI_KEY=first-key")
+    project.run("eval", "--budget-calls", "2")
+    project.write(".env", "MODEL=two\nAPI_KEY=first-key")
+    assert project.run("eval", "--resume").code == 2
+    project.write(".env", "MODEL=one\nAPI_KEY=second-key")
+    assert project.run("eval", "--resume").code == 0
+
+
+@pytest.mark.skipif(not Path("/dev/full").exists(), reason="needs /dev/full")
+def test_an_output_that_cannot_be_saved_leaves_the_run_red_and_resumable(project):
+    done = project.run("eval", "--out", "/dev/full")
+    assert done.code == 1 and "4/4 passed" in done.out and "cannot be written" in done.out
+    assert project.run("eval", "--resume", "--out", "out.json").code == 0 and len(calls(project)) == 4
+
+
+@pytest.mark.skipif(not Path("/proc/self/stat").exists(), reason="needs /proc")
+def test_ctrl_z_suspends_the_engine_too(project):
+    project.write("hold", "")
+    process = project.start("eval")
+    wait_until((project.root / "pids").exists)
+    stat = Path(f"/proc/{project.read('pids').split()[0]}/stat")
+    for sent, is_stopped in ((signal.SIGTSTP, True), (signal.SIGCONT, False)):
+        process.send_signal(sent)
+        for each in (stat, Path(f"/proc/{process.pid}/stat")):
+            wait_until(lambda each=each, is_stopped=is_stopped: (") T " in each.read_text()) is is_stopped)
+    assert process.poll() is None

@@ -173,6 +173,7 @@ def test_a_restart_repeats_no_trial_whose_name_holds_a_secret_or_whose_input_is_
     done = project.eval("--concurrency", "1", env={"DB_PASSWORD": "password"})
     assert list(done.statuses.values()) == ["pass", "error", "pass"]
     assert project.read("calls") == "first reset-password last "
+    assert done.data["summary"]["spend"]["agent"]["calls"] == 3
 
 
 def test_an_agent_that_changes_the_working_folder_moves_no_output(project):

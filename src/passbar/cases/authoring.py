@@ -9,7 +9,7 @@ from msgspec import structs
 
 from passbar import jsondata
 from passbar.cases.checks import scorers_for
-from passbar.cases.compile import Eval
+from passbar.cases.compile import Eval, made_evals
 from passbar.cases.schema import CaseSpec, Checks
 from passbar.errors import UsageError
 from passbar.model import Scorer
@@ -53,7 +53,10 @@ def define_eval(
         spec = structs.replace(spec, context=convert(context, dict[str, Any], "context"))
     caller = sys._getframe(1)
     share = threshold if threshold == 0.5 else convert(threshold, _SHARE, "threshold")
-    return Eval(spec, tuple(_flattened(scorers)), share, run, caller.f_code.co_filename, caller.f_lineno)
+    written = Eval(spec, tuple(_flattened(scorers)), share, run, caller.f_code.co_filename, caller.f_lineno)
+    if (made := made_evals.get()) is not None:
+        made.append(written)
+    return written
 
 
 def _camel(key: str) -> str:

@@ -1,6 +1,7 @@
 """Compiles a case, as a file or `define_eval` gives it, to the one `Case` that the engine runs."""
 
 from collections.abc import Callable, Sequence
+from contextvars import ContextVar
 from typing import Any
 
 from msgspec import UNSET, Struct, UnsetType, structs
@@ -22,6 +23,10 @@ class Eval(Struct, frozen=True):
     run: Callable[..., Any] | None
     path: str
     line: int
+
+
+# While case files load, every eval that is made, so that none is left out unnoticed.
+made_evals: ContextVar[list[Eval] | None] = ContextVar("made_evals", default=None)
 
 
 class Compiler:

@@ -9,7 +9,7 @@ from msgspec import UNSET
 
 from passbar import files
 from passbar.cases import discovery
-from passbar.cases.compile import Compiler, Eval
+from passbar.cases.compile import Compiler, Eval, made_evals
 from passbar.cases.json_files import Rows, misplaced
 from passbar.cases.schema import CaseSpec, Checks
 from passbar.config import Project
@@ -36,7 +36,7 @@ class Loader:
         known = discovery.project_files(root)
         named = {selector: discovery.files_named_by(selector, root, known) for selector in selectors}
         paths = dict.fromkeys([*known, *(path for found in named.values() for path in found)])
-        cases = self._validated([case for path in paths for case in self._file(path)])
+        cases = self._validated(self._files(list(paths)))
         if selectors:
             by_name = {case.name: case for case in cases}
             chosen: set[str] = set()
@@ -66,6 +66,24 @@ class Loader:
             raise UsageError(f"there are no cases in {self._project.root}", hint, code="no_cases")
         return cases
 
+    def _files(self, paths: list[Path]) -> list[Case]:
+        made: list[Eval] = []
+        token = made_evals.set(made)
+        try:
+            cases = [case for path in paths for case in self._file(path)]
+        finally:
+            made_evals.reset(token)
+        failed = {problem.file for problem in self._problems}
+        shown = {str(path): self._runtime.importer.shown(path) for path in paths}
+        for lost in (each for each in made if id(each) not in self._seen_evals and each.path in shown):
+            if shown[lost.path] not in failed:
+                message = (
+                    f"the eval {lost.spec.name!r} is in no module-level name or list, so it would not run"
+                )
+                hint = "give it a name of its own, or a skip_reason"
+                self._problems.append(Problem(message, hint, shown[lost.path], lost.line))
+        return cases
+
     def _file(self, path: Path) -> list[Case]:
         shown = self._runtime.importer.shown(path)
         stem = shown.removeprefix(discovery.EVALS_FOLDER + "/").removesuffix(path.suffix)
@@ -80,12 +98,7 @@ class Loader:
             return []
 
     def _evals_in(self, path: Path) -> Rows:
-        found = [
-            item
-            for value in list(vars(self._runtime.importer.file(path)).values())
-            for item in (value if isinstance(value, list | tuple) else [value])
-            if isinstance(item, Eval)
-        ]
+        found = list(_evals_among(list(vars(self._runtime.importer.file(path)).values())))
         if not found:
             hint = "assign define_eval(...) to a name; a helper's file name starts with _"
             raise UsageError("defines no eval", hint)
@@ -128,3 +141,11 @@ class Loader:
             problems = sorted(dict.fromkeys(self._problems), key=lambda p: (p.file or "", p.line or 0))
             raise UsageError.of(problems, "load")
         return cases
+
+
+def _evals_among(values: Iterable[Any], depth: int = 3) -> Iterator[Eval]:
+    for value in values:
+        if isinstance(value, Eval):
+            yield value
+        elif depth and isinstance(value, list | tuple):
+            yield from _evals_among(value, depth - 1)

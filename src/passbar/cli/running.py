@@ -33,6 +33,13 @@ def conclude(
     progress.ended(results)
     if results.stopped and session.command == "eval":
         console.tell(["`passbar eval --resume` finishes the run."])
+    elif results.judge_model and any(
+        trial.error and trial.error.source == "judge"
+        for case in results.cases
+        if case.is_red
+        for trial in case.trials
+    ):
+        console.tell(["`passbar rescore` asks the judge again, without calling the agent."])
     code = exit_code(results, session.settings)
     if os.environ.get("GITHUB_ACTIONS") == "true":
         from passbar.reports import github

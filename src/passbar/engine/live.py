@@ -17,18 +17,19 @@ from passbar.engine.dialogue import Dialogue
 from passbar.engine.grading import Grader
 from passbar.engine.sources import Progress
 from passbar.engine.transcript import expects_error
-from passbar.errors import Stop, Trouble, UsageError
+from passbar.errors import Stop, Trouble, Unreachable, UsageError
 from passbar.isolation.usercode import Raised
 from passbar.model import Case
-from passbar.results import CaseResult, Exchange, Fault, Trial
+from passbar.results import CaseResult, Fault, Trial
 from passbar.runtime import Runtime
 
 if TYPE_CHECKING:
     from passbar.llm.assistant import Assistant
 
 _NOT_IN_AN_ID = re.compile(r"[^A-Za-z0-9_.-]+")
-# Statuses that say the target is set up wrongly, if no turn has worked yet, and how many it takes.
-_REFUSALS = {401: 1, 402: 1, 403: 3, 404: 3, 405: 3}
+# Statuses that say the target is set up wrongly, and how many in a row stop the run.
+_REFUSALS_AT_FIRST = {401: 1, 402: 1, 403: 3, 404: 3, 405: 3}
+_REFUSALS_ONCE_WORKING = {401: 5, 402: 1}
 
 
 class Hook:
@@ -65,7 +66,7 @@ class LiveSource:
         self._grader = grader
         self._starting: asyncio.Task[None] | None = None
         self._nonces = (f"{prefix}{n:x}" for prefix in [os.urandom(4).hex()] for n in count())
-        self._refusals: int | None = 0
+        self._refusals, self._most_refusals = 0, _REFUSALS_AT_FIRST
 
     async def talk(self, case: Case, result: CaseResult, number: int, progress: Progress) -> Trial:
         self._starting = self._starting or asyncio.create_task(self._start())
@@ -85,6 +86,7 @@ class LiveSource:
                 await self._drive(case, trial, dialogue, context, progress, has_live)
             except Trouble as trouble:
                 trial.error = Fault(trouble.source, trouble.message)
+                trial.not_taken = isinstance(trouble, Unreachable)
             progress.talked(trial, live_done=not has_live)
             if has_live:
                 vacate = None if self.setup or self.teardown else progress.vacate
@@ -132,9 +134,9 @@ class LiveSource:
                 dialogue.opening.vacate = progress.vacate
             turn = await dialogue.turn(text, None if case.simulate else case.turns[index].approval)
             if turn.raised is None:
-                self._refusals = None
+                self._refusals, self._most_refusals = 0, _REFUSALS_ONCE_WORKING
             elif not expects_error(case, trial, index, last=False):
-                self._stop_if_refused(turn, dialogue.status)
+                self._note_refusal(trial, turn.raised, dialogue.status)
                 return
 
     async def _simulated(self, case: Case, trial: Trial) -> str | None:
@@ -143,11 +145,14 @@ class LiveSource:
         assert self.simulator
         return await next_message(self.simulator, case, trial.turns)
 
-    def _stop_if_refused(self, turn: Exchange, status: int | None) -> None:
-        if self._refusals is not None and status in _REFUSALS:
+    def _note_refusal(self, trial: Trial, error: str, status: int | None) -> None:
+        # A model's SDK, inside a Python agent, reports spent quota as a 429.
+        status = 402 if status == 429 and "insufficient_quota" in error else status
+        if status is not None and status in self._most_refusals:
+            trial.not_taken = True
             self._refusals += 1
-            if self._refusals >= _REFUSALS[status]:
-                raise Stop("agent", f"the agent cannot be reached: {turn.raised}")
+            if self._refusals >= self._most_refusals[status]:
+                raise Stop("agent", f"the agent cannot be reached: {error}")
 
     async def _set_up(self, setup: Hook, trial: Trial, context: dict[str, Any], *, keep: bool) -> bool:
         try:

@@ -113,6 +113,9 @@ class OwnRun:
         return self._last[0]
 
     def _keep(self, returned: Any) -> None:
+        if isinstance(returned, asyncio.Future):
+            returned.get_loop().call_soon_threadsafe(returned.add_done_callback, _ignore)
+            raise Trouble("scorer", "run did not await run_agent")
         if not isinstance(returned, AgentRunOutput):
             returned = _as_output(returned)
         try:
@@ -136,6 +139,12 @@ class OwnRun:
                 text, reply.text, reply.run_id, ms, reply.tool_calls, [], reply.usage, error, from_run=True
             )
         )
+
+
+def _ignore(future: "asyncio.Future[Any]") -> None:
+    """Looking at its outcome keeps asyncio from logging it."""
+    if not future.cancelled():
+        future.exception()
 
 
 def _as_output(returned: Any) -> AgentRunOutput:

@@ -15,6 +15,7 @@ from passbar.results import Fault, Trial
 from passbar.runtime import Runtime
 
 _MOST_VACATED = 256
+_FIRST_BACKLOG = 8
 # Trials wait for regexes off their slots, so that many go to the matcher at once.
 _MOST_UNSCORED = 500
 _REGEX_LINGER = 0.002
@@ -41,8 +42,11 @@ class Pool:
         self._vacated = self._unscored = 0
         runtime.regexes.linger = _REGEX_LINGER
         self._lonely: deque[Job] = deque()
-        # Bounds the replies that wait for the judge, so that a broken one is found before all are paid for.
-        self._backlog = asyncio.Semaphore(2 * runtime.settings.concurrency)
+        # Few replies wait for a judge that has yet to work, so a broken one is found before all are paid for.
+        self._backlog = asyncio.Semaphore(max(_FIRST_BACKLOG, 2 * runtime.settings.concurrency))
+        self._judge_works = False
+        self._reserved: dict[Job, int] = {}
+        self._unreserved = asyncio.Event()
         self._has_budget = bool(runtime.settings.budget_calls or runtime.settings.budget_tokens)
 
     @property
@@ -102,8 +106,7 @@ class Pool:
         current_case.set(entry.case.name)
         try:
             if self._has_budget:
-                talks = trial is None and self._source.is_live
-                self._runtime.meter.reserve(entry.judge_calls + (entry.agent_calls if talks else 0))
+                await self._reserve(job)
             job.started()
             if trial is None:
                 trial = await self._source.talk(entry.case, entry.result, job.number, job)
@@ -129,7 +132,28 @@ class Pool:
             self._interrupted(job, interruption)
         else:
             self._done(job, job.scored(trial))
+            if job.entry.may_judge and not self._judge_works and trial.error is None:
+                self._judge_works = True
+                for _ in range(_MOST_UNSCORED):
+                    self._backlog.release()
         self._unscored -= 1
+        self._unreserve(job)
+
+    async def _reserve(self, job: Job) -> None:
+        """Half a trial is wasted, so one starts only if all its calls fit. Those under way may need fewer."""
+        talks = job.saved is None and self._source.is_live
+        meter, calls = self._runtime.meter, job.entry.judge_calls + (job.entry.agent_calls if talks else 0)
+        while self._reserved and not meter.has_room(calls + sum(self._reserved.values())):
+            self._unreserved.clear()
+            await self._unreserved.wait()
+        if self.stop:
+            raise Stop("harness", self.stop.message)
+        meter.check(calls)
+        self._reserved[job] = calls
+
+    def _unreserve(self, job: Job) -> None:
+        if self._reserved.pop(job, None) is not None:
+            self._unreserved.set()
 
     def _delayed_by(self, job: Job, trial: Trial) -> str | None:
         """Who held the event loop, if that may be why this trial is over a `maxMs`."""
@@ -145,6 +169,7 @@ class Pool:
         return f"{self._runtime.user_code.worst_blocker} blocked the event loop"
 
     def _interrupted(self, job: Job, interruption: Stop | Disturbed) -> None:
+        self._unreserve(job)
         if isinstance(interruption, Stop):
             self.stop = self.stop or interruption
             self.stopped_jobs.append((job, interruption))

@@ -64,7 +64,7 @@ class Run:
         self._began = time.perf_counter()
         self._header, self._journal, self._replay = journaling.begin(session, resume, live=source.is_live)
         self._cases = [entry.result for entry in session.entries]
-        self._done = self._wanted = 0
+        self._done = self._wanted = self._calls_journalled = 0
         self._cut: Callable[[Stop], object] | None = None
         self._stop = session.stop
         if link.recovery and link.recovery.cause == "interrupt":
@@ -80,7 +80,7 @@ class Run:
         """`publish` writes the outputs. Until it has, the run counts as unfinished and can be resumed."""
         session = self._session
         self._journal.closing_facts = self._closing_facts
-        self._runtime.user_code.before_call = self._journal.flush
+        self._runtime.user_code.before_call = self._before_user_code
         try:
             link.start_heartbeat(self._header.run_id, session.settings.timeout + _STALL_MARGIN)
             self._observer.began(session.address, session.target_name, len(self._cases))
@@ -96,8 +96,13 @@ class Run:
         self._runtime.store.prune()
         return results
 
+    def _before_user_code(self) -> None:
+        """The call may end the process, and must be counted all the same."""
+        self._journal.flush(even_if_empty=self._runtime.meter.calls != self._calls_journalled)
+
     def _closing_facts(self) -> list[Fact]:
         meter, files = self._runtime.meter, self._runtime.provenance.news()
+        self._calls_journalled = meter.calls
         return [Spent(meter.spend, meter.calls, meter.tokens), *([Read(files)] if files else ())]
 
     async def _main(self) -> None:

@@ -1,7 +1,6 @@
 """One command's cases, agent and judge, loaded and checked before anything is paid for."""
 
 import os
-import re
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, NoReturn
 
@@ -13,7 +12,7 @@ from passbar.agents.protocol import Agent
 from passbar.agents.registry import build_agent
 from passbar.cases.identity import blank_results
 from passbar.cases.loader import Loader
-from passbar.config import Project, Target
+from passbar.config import Project, Target, variables_in
 from passbar.engine.grading import Grader
 from passbar.engine.live import Hook, LiveSource
 from passbar.engine.trials import Entry, entry_for
@@ -160,9 +159,14 @@ class Session:
 
     def target_digest(self) -> str:
         """Changes with anything that could change the agent's replies, but not with a renewed key."""
-        table = msgspec.json.encode(self.target.table if self.target else None, enc_hook=str).decode()
-        names = [name for name in re.findall(r"\$\{(\w+)\}", table) if not redaction.names_a_secret(name)]
-        keyless = {k: v for k, v in (self.target.table if self.target else {}).items() if k != "api_key"}
+        table = self.target.table if self.target else {}
+        names = variables_in(table)
+        if table.keys() & {"agent", "command", "start"}:
+            # An agent that we run sees `.env`.
+            for_judge = variables_in(self.project.tables.judge)
+            names += [name for name in self.project.dotenv_names if name not in for_judge]
+        names = [name for name in names if not redaction.names_a_secret(name)]
+        keyless = {key: value for key, value in table.items() if key != "api_key"}
         code = self.runtime.provenance.code_digest(str(keyless.get("agent", "")))
         facts = [keyless, [os.environ.get(name) for name in names], code]
         return jsondata.digest(msgspec.json.encode(facts, enc_hook=str, order="deterministic"))

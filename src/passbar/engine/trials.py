@@ -63,6 +63,8 @@ class Job:
         result, key = self.entry.result, self.key
         scored, talked = replay.scored.get(key), replay.talked.get(key)
         self.alone, self.reruns = key in replay.suspects, replay.abandoned[key]
+        if talked and talked.trial.not_taken and key not in replay.scored_since_resumed:
+            return None
         if scored and (scored.fingerprint == result.fingerprint or key in replay.scored_since_resumed):
             sources = {check.source for check in scored.trial.checks}
             if key in replay.scored_since_resumed or "judge" not in sources:

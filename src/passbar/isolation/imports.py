@@ -29,7 +29,10 @@ class Importer:
         """The object named by `file.py:name` or `package.module:name`. Raises UsageError."""
         place, _, name = spec.rpartition(":")
         if not place or not all(part.isidentifier() for part in name.split(".")):
-            raise UsageError(f"{spec} names no Python object", "write file.py:name or package.module:name")
+            raise UsageError(
+                f"{spec} names no Python object",
+                "write file.py:name or package.module:name; a URL starts with http://",
+            )
         module = self._place(place)
         try:
             return reduce(getattr, name.split("."), module)

@@ -113,6 +113,19 @@ class Child:
             with suppress(OSError):
                 os.kill(self._group.pid, signal.SIGINT)
 
+    def follow_suspension(self) -> None:
+        """Ctrl-Z reaches only us, since the child has a session of its own."""
+
+        def suspend(*_: object) -> None:
+            if sys.platform != "win32":
+                with suppress(OSError):
+                    os.killpg(self._group.pid, signal.SIGSTOP)
+                    os.kill(os.getpid(), signal.SIGSTOP)
+                    os.killpg(self._group.pid, signal.SIGCONT)
+
+        if sys.platform != "win32":
+            signal.signal(signal.SIGTSTP, suspend)
+
     def kill(self) -> int:
         """End it and all that it started, and give its exit code."""
         self._group.kill()

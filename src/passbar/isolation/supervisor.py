@@ -27,6 +27,7 @@ def supervise(entry: str, arguments: list[str]) -> int:
     while True:
         said: dict[str, str] = {}
         child = Child(entry, (arguments, recovery and tuple(recovery), unimportable))
+        child.follow_suspension()
         reporting = recovery is not None and recovery.cause == "interrupt"
         stalled = _watch(child, said, interrupts, reporting)
         code = child.kill()

@@ -19,8 +19,8 @@ from passbar.settings import ModelSettings
 if TYPE_CHECKING:
     from passbar.judging.cache import VerdictCache
 
-# With this many failures and not one valid answer, the judge is broken and the run stops.
-_BROKEN_AFTER = 10
+# Failures in a row that stop the run: before any valid answer, and after one.
+_BROKEN_AFTER, _DEAD_AFTER = 10, 20
 
 
 class ModelJudge:
@@ -29,7 +29,6 @@ class ModelJudge:
         self._runtime = runtime
         self._works = False
         self._failures = 0
-        self._stop: Stop | None = None
 
     async def verdict(self, criterion: str, run: AgentRunOutput, trial: int) -> Score:
         messages = prompt.for_verdict(criterion, run)
@@ -76,19 +75,18 @@ class ModelJudge:
     async def _fresh(
         self, messages: list[ChatMessage], schema: Schema | None, read: Callable[[str], Score]
     ) -> Score:
-        if self._stop:
-            raise self._stop
         try:
             score = await self._twice(messages, schema, read)
         except Trouble as trouble:
             self._failures += 1
-            if not self._works and self._failures >= _BROKEN_AFTER:
-                self._stop = Stop(
-                    "judge", f"the judge has failed {_BROKEN_AFTER} times and never worked: {trouble}"
+            if self._failures >= (_DEAD_AFTER if self._works else _BROKEN_AFTER):
+                history = "stopped working" if self._works else "never worked"
+                self._assistant.stop = self._assistant.stop or Stop(
+                    "judge", f"the judge has {history}: {trouble}"
                 )
-                raise self._stop from None
+                raise self._assistant.stop from None
             raise
-        self._works = True
+        self._works, self._failures = True, 0
         return score
 
     async def _twice(

@@ -7,7 +7,7 @@ from typing import Any
 
 from passbar import jsondata
 from passbar.clock import Clock
-from passbar.errors import Trouble, UsageError
+from passbar.errors import Stop, Trouble, UsageError
 from passbar.isolation.usercode import Raised
 from passbar.llm.providers import resolve
 from passbar.llm.wire import Completion, Schema
@@ -25,6 +25,8 @@ class Assistant:
         self._source: Source = source
         self._slots = asyncio.Semaphore(runtime.settings.concurrency)
         self._function = None
+        # Once set, no call is made, not even by those that wait for a slot.
+        self.stop: Stop | None = None
         if settings.python:
             self._function = runtime.importer.reference(settings.python)
             if not callable(self._function):
@@ -45,6 +47,8 @@ class Assistant:
         """Raises Trouble or Stop, from this assistant's source."""
         runtime = self._runtime
         async with self._slots:
+            if self.stop:
+                raise self.stop
             runtime.meter.begin_call(self._source)
             with runtime.timers.clock(self._source) as clock:
                 ask = (

@@ -11,7 +11,7 @@ from yarl import URL
 
 from passbar import jsondata, limits
 from passbar.clock import Clock
-from passbar.errors import Stop, Trouble, UsageError
+from passbar.errors import Stop, Trouble, Unreachable, UsageError
 from passbar.isolation.process import allow_open_files
 from passbar.llm.throttle import Throttle, retry_after
 from passbar.model import Source
@@ -196,7 +196,7 @@ class Http:
         cause = getattr(failure, "os_error", None) or "no answer"
         message = f"the {self._source} cannot be reached at {excerpt(url)}: {excerpt(str(cause))}"
         is_down = not self._reached or self._unreachable >= _UNREACHABLE_IN_A_ROW
-        return self.stop(message) if is_down else Trouble(self._source, message)
+        return self.stop(message) if is_down else Unreachable(self._source, message)
 
 
 async def _start_of(response: Response) -> str:

@@ -11,6 +11,10 @@ from collections.abc import Mapping
 from time import monotonic, time
 
 _FIRST_BACKOFF, _LONGEST_BACKOFF = 0.05, 30.0
+# Of the time for which the server has been refusing.
+_BACKOFF_SHARE = 0.15
+# While it keeps refusing, one request goes ahead of the burst by this much.
+_PROBE_LEAD = 0.02
 _SEARCHING, _CREEPING = 1.2, 1.0003
 _MARGIN = 1.04
 _ENOUGH_TO_MEASURE = 20
@@ -63,8 +67,9 @@ class Throttle:
         if not self._refused:
             self._refused_at = now
         self._refused += 1
-        backoff = min(_LONGEST_BACKOFF, _FIRST_BACKOFF * 2 ** min(self._fruitless_cycles, 10))
-        wait = backoff if self._fruitless_cycles else max(backoff, 0.9 * self._shut_for)
+        shut = now - self._shut_since if self._fruitless_cycles else 0
+        backoff = min(_LONGEST_BACKOFF, max(_FIRST_BACKOFF, shut * _BACKOFF_SHARE))
+        wait = backoff if self._fruitless_cycles else max(backoff, 0.8 * self._shut_for)
         wait = wait if retry_after is None else max(retry_after, backoff / 4)
         self._paused_until = max(self._paused_until or 0, now + wait)
 
@@ -77,6 +82,8 @@ class Throttle:
             if now < self._paused_until:
                 return self._paused_until - now
             self._end_cycle(now)
+        if self._fruitless_cycles and self._sent == 1 and now < self._began + _PROBE_LEAD:
+            return self._began + _PROBE_LEAD - now
         return 0 if self._sent < self._burst else self._next_at - now
 
     def _end_cycle(self, now: float) -> None:
@@ -105,6 +112,9 @@ class Throttle:
             gaps = [(self._refused_at - since) / count for count, since in stretches if count > 0]
             self._measured_gap = min([achieved_gap, (self._refused_at - self._began) / spaced, *gaps])
             self._gap = self._measured_gap * _MARGIN
+            if self._burst * self._measured_gap >= 0.8 * (now - self._refused_at):
+                # The burst makes up for the pause, so being refused costs less than going too slowly.
+                self._gap, self._measured_gap = achieved_gap, 0.0
         else:
             self._gap = achieved_gap
 

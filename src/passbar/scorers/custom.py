@@ -3,6 +3,7 @@
 import asyncio
 import inspect
 from collections.abc import Callable
+from copy import copy
 from functools import lru_cache, partial
 from typing import Any
 
@@ -70,6 +71,8 @@ class Custom(Scorer, frozen=True, kw_only=True):
 
     async def _chain(self, run: AgentRunOutput, services: Services, clock: Clock) -> Score:
         call = partial(services.runtime.user_code.call, clock=clock)
+        # What one scorer does to its run, the next must not see.
+        run = copy(run)
         analysis: Any = run
         if self.preprocess:
             analysis = await call(partial(self.preprocess, run))

@@ -98,8 +98,17 @@ def _compiled(schema: str) -> _Compiled:
 
 
 def _patterns_in(resource: Any, resolver: Any) -> Iterator[str]:
-    """Each reference is looked up on the way, so that a bad one is found at load."""
+    """Bad references and misspelt keywords are found on the way, at load."""
+    from difflib import get_close_matches
+
+    from jsonschema import Draft7Validator, Draft202012Validator
+
+    keywords = {*Draft202012Validator.VALIDATORS, *Draft7Validator.VALIDATORS, "minContains", "maxContains"}
     if isinstance(schema := resource.contents, dict):
+        for keyword in schema.keys() - keywords:
+            # The standard ignores a keyword that it doesn't know, so a slip would check nothing.
+            if meant := get_close_matches(keyword, keywords, n=1, cutoff=0.85):
+                raise UsageError(f"jsonSchema has an unknown keyword {keyword}", f"did you mean {meant[0]}?")
         if "$ref" in schema:
             resolver.lookup(schema["$ref"])
         if "pattern" in schema:

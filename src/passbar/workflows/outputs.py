@@ -8,12 +8,20 @@ from pathlib import Path
 import msgspec
 
 from passbar import files
+from passbar.cases.discovery import EVALS_FOLDER, READERS
 from passbar.errors import UsageError
-from passbar.results import Results
+from passbar.results import Fault, Results
 from passbar.settings import Settings
 from passbar.store import Store, read_results
 
 REPORTS = ("junit", "markdown", "html")
+
+
+def is_case_file(path: Path, root: Path) -> bool:
+    path, evals = path.resolve(), root / EVALS_FOLDER
+    if not path.is_relative_to(evals) or path.suffix.lower() not in READERS:
+        return False
+    return not any(part.startswith(("_", ".")) for part in path.relative_to(evals).parts)
 
 
 class Outputs:
@@ -30,6 +38,9 @@ class Outputs:
                 path
             ):
                 raise UsageError(f"--{kind} and --{other} name the same file, {path}", code="file")
+            if store and is_case_file(path, store.root):
+                hint = "save it outside evals/, or start its name with _"
+                raise UsageError(f"--{kind} {path.name} would be read as cases", hint, code="file")
             files.check_writable(path)
         self.earlier = [read_results(Path(settings.compare))] if settings.compare else []
 
@@ -45,4 +56,9 @@ class Outputs:
                 files.write_whole(self._store.results(results.run_id), content)
         for kind, path in self._paths.items():
             render = None if kind == "out" else import_module(f"passbar.reports.{kind}").render
-            files.write_whole(path, render([*self.earlier, results]) if render else content)
+            try:
+                files.write_whole(path, render([*self.earlier, results]) if render else content)
+            except UsageError as error:
+                results.finished, results.gate.passed = False, False
+                results.stopped = results.stopped or Fault("harness", str(error))
+                results.gate.reasons.append(str(error))
