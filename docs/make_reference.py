@@ -25,6 +25,7 @@ def command_section(name):
 def function_row(name, function):
     parameters = inspect.signature(function).parameters.values()
     shown = ", ".join(str(each.replace(annotation=each.empty)) for each in parameters)
+    shown = shown.replace("=Ellipsis", "=...")
     summary = inspect.getdoc(function).partition("\n\n")[0].replace("\n", " ")
     return f"| `{name}({shown})` | {summary} |"
 

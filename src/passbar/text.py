@@ -56,11 +56,11 @@ def duration(ms: float) -> str:
     return f"{ms / 1000:.1f}s" if ms < 60_000 else "{}m{:02}s".format(*divmod(round(ms / 1000), 60))
 
 
-def did_you_mean(word: str, known: Iterable[str]) -> str | None:
+def did_you_mean(word: str, known: Iterable[str], cutoff: float = 0.6) -> str | None:
     from difflib import get_close_matches
 
     by_lower = {name.lower(): name for name in known}
-    close = get_close_matches(word.lower(), by_lower, n=3)
+    close = get_close_matches(word.lower(), by_lower, n=3, cutoff=cutoff)
     return f"did you mean {' or '.join(by_lower[name] for name in close)}?" if close else None
 
 

@@ -172,7 +172,7 @@ def max_tokens(limit: int) -> Scorer:
 
 
 def uses_tool(name: Names) -> Scorer:
-    """Each named tool was called at least once."""
+    """The named tool, or each of several, was called at least once."""
     return _one("tool", name, name="uses_tool")
 
 

@@ -86,7 +86,7 @@ class Compiler:
             lock=spec.lock,
             tags=several(spec.tags),
             skip_reason=spec.skip_reason,
-            accepts_junk=spec.accepts_junk,
+            accepts_junk=(spec.accepts_junk,) if isinstance(spec.accepts_junk, str) else spec.accepts_junk,
             critical=spec.critical,
         )
 

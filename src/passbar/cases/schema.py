@@ -82,5 +82,5 @@ class CaseSpec(Spec, frozen=True):
     lock: Text | None = None
     tags: Text | tuple[Text, ...] = ()
     skip_reason: Text | None = None
-    accepts_junk: tuple[JunkKind, ...] = ()
+    accepts_junk: JunkKind | tuple[JunkKind, ...] = ()
     critical: bool = False

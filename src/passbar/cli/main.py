@@ -39,9 +39,11 @@ _MOST_PROBLEMS_PRINTED = 200
 
 class Parser(ArgumentParser):
     def error(self, message: str) -> NoReturn:
-        flags = [flag for action in self._actions for flag in action.option_strings]
+        flags = [flag for action in self._actions for flag in action.option_strings if flag != "--help"]
         unknown = message.partition("unrecognized arguments: ")[2].partition(" ")[0]
-        raise UsageError(message, (unknown and did_you_mean(unknown, flags)) or f"see `{self.prog} --help`")
+        raise UsageError(
+            message, (unknown and did_you_mean(unknown, flags, cutoff=0.75)) or f"see `{self.prog} --help`"
+        )
 
 
 def parser_for(command: str) -> ArgumentParser:

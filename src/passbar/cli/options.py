@@ -36,7 +36,7 @@ FLAGS = {
     "threshold": _value("X", float, "replace the threshold of every Python eval and its scorers"),
     "tag": _value("T", str, "only the cases with this tag; repeatable") | {"action": "append"},
     "skip-tag": _value("T", str, "leave out the cases with this tag; repeatable") | {"action": "append"},
-    "allow-empty": _switch("allow_empty", True, "accept a project with no cases"),
+    "allow-empty": _switch("allow_empty", True, "exit 0 when there is nothing to check"),
     "no-fail": _switch("fail", False, "report only: case outcomes don't affect the exit code"),
     "ci": _switch("ci", True, "gate even if the config says fail = false; plain output"),
     "strict": _switch("strict", True, "a check skipped for lack of evidence fails the gate"),

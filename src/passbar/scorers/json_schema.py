@@ -11,7 +11,7 @@ from passbar.errors import Trouble, UsageError
 from passbar.isolation.usercode import Raised
 from passbar.model import Score, Scorer
 from passbar.scorers.context import PASSED, AgentRunOutput, Services
-from passbar.text import excerpt
+from passbar.text import did_you_mean, excerpt
 
 # Named, so that the verdict does not depend on which other packages are installed.
 _FORMATS = ("date", "date-time", "time", "email", "ipv4", "ipv6", "uri", "uuid")
@@ -99,16 +99,14 @@ def _compiled(schema: str) -> _Compiled:
 
 def _patterns_in(resource: Any, resolver: Any) -> Iterator[str]:
     """Bad references and misspelt keywords are found on the way, at load."""
-    from difflib import get_close_matches
-
     from jsonschema import Draft7Validator, Draft202012Validator
 
     keywords = {*Draft202012Validator.VALIDATORS, *Draft7Validator.VALIDATORS, "minContains", "maxContains"}
     if isinstance(schema := resource.contents, dict):
         for keyword in schema.keys() - keywords:
             # The standard ignores a keyword that it doesn't know, so a slip would check nothing.
-            if meant := get_close_matches(keyword, keywords, n=1, cutoff=0.85):
-                raise UsageError(f"jsonSchema has an unknown keyword {keyword}", f"did you mean {meant[0]}?")
+            if hint := did_you_mean(keyword, keywords, cutoff=0.85):
+                raise UsageError(f"jsonSchema has an unknown keyword {keyword}", hint)
         if "$ref" in schema:
             resolver.lookup(schema["$ref"])
         if "pattern" in schema:
