@@ -127,3 +127,51 @@ def test_a_graph_that_cannot_be_driven_is_refused(project, url):
     for agent, message in ((graph, "not compiled"), (graph.compile(), "has no messages")):
         with pytest.raises(passbar.UsageError, match=message):
             evaluated(project, case("hi"), agent=agent)
+
+
+@pytest.mark.parametrize("way", ["dict", "command", "loop", "silent loop"])
+def test_a_tool_run_as_a_plain_function_never_slips_past_only(project, url, way):
+    from langgraph.types import Command
+
+    def run_tools(now):
+        [call] = now["messages"][-1].tool_calls
+        update = {"messages": [{"role": "tool", "content": "done", "tool_call_id": call["id"]}]}
+        return Command(update=update) if way == "command" else update
+
+    def loop(messages):
+        model = shops.langchain_model(url)
+        messages.append(model.invoke(messages))
+        messages += run_tools({"messages": messages})["messages"]
+        return model.invoke(messages).text if way == "loop" else "Refunded."
+
+    checks = {"only": {"only": ["refund"]}, "ok": [{"name": "refund", "ok": True}]}
+    done = evaluated(
+        project,
+        *(case(name, "refund", expect={"toolCalls": check}) for name, check in checks.items()),
+        agent=loop if "loop" in way else hand_built(url, run_tools).compile(),
+    )
+    assert done.statuses == {"only": "fail", "ok": "fail" if way == "silent loop" else "pass"}, done
+
+
+def test_context_seeds_the_state_and_no_reply_is_an_error(project):
+    from langgraph.graph import MessagesState, StateGraph
+
+    class State(MessagesState):
+        user: str
+
+    class Question(TypedDict):
+        user: str
+
+    def greet(now):
+        return {"messages": [("ai", f"Hello {now['user']}")] if "user" in now else []}
+
+    def graph(**schemas):
+        return StateGraph(State, **schemas).add_node(greet).set_entry_point("greet").compile()
+
+    named = case("named", context={"user": "Noor"}, expect={"equals": "Hello Noor"})
+    assert evaluated(project, named, case("mute"), agent=graph()).statuses == {
+        "named": "pass",
+        "mute": "error",
+    }
+    with pytest.raises(ValueError, match="has no messages"):
+        evaluated(project, named, agent=graph(input_schema=Question))

@@ -231,8 +231,30 @@ def test_a_last_turn_that_waits_for_spans_holds_no_slot(project, traced):
 
     def script(text, top):
         tops[text] = top
-        # No trace is sent until every conversation has had its reply.
+        if len(tops) == 1:
+            # This shows that tracing works. No trace is whole until every conversation has had its reply.
+            return [(0, [span(2, 1)])]
         return [(0, [span(1, each)]) for each in tops.values()] if len(tops) == 6 else []
 
     traced(script, *(case(name, noTool="wipe") for name in "abcdef"))
     assert set(project.eval("--concurrency", "2").statuses.values()) == {"pass"}
+
+
+def test_without_usable_traces_replies_are_kept_and_the_run_stops(project, traced):
+    asked = []
+
+    def script(text, top):
+        asked.append(text)
+        return [(0, [span(1, top, {"http.route": "/"})])]
+
+    traced(script, *(case(f"c{n}", noTool="wipe") for n in range(40)), target="trace_wait = 0.05")
+    done = project.eval()
+    assert (done.code, done.statuses["c0"], done.trial("c0")["turns"][0]["reply"]) == (1, "error", "ok")
+    assert len(asked) < 16 and "no turn has had a usable trace" in done.data["gate"]["reasons"][0]
+
+
+def test_a_python_target_is_told_that_it_needs_no_receiver(project):
+    project.agent("def reply(text):\n    return text", 'traces = "otlp"')
+    project.cases(case("a", noTool="wipe"))
+    done = project.run("eval")
+    assert done.code == 2 and "leave it out" in done.err

@@ -12,6 +12,7 @@ from support.otlp import export, span, tool
 
 from passbar import ToolCall, Usage
 from passbar.traces import calls, otlp
+from passbar.traces.pairing import joined, reported
 
 
 def spans(*written, scope="test"):
@@ -120,7 +121,23 @@ def test_parents_in_a_loop_and_a_deep_chain():
     assert calls.tool_calls(chain[::-1]) == [ToolCall("a")]
 
 
-def test_calls_that_the_reply_reports_too_count_once():
-    reported = [ToolCall("pay", {"n": 2}, approval="pending"), ToolCall("mail")]
-    traced = [ToolCall("pay", {"n": 1}), ToolCall("pay", {"n": 2})]
-    assert calls.joined(reported, traced) == [traced[0], *reported]
+def test_a_request_alone_is_neither_a_success_nor_a_failure():
+    assert calls.tool_calls(spans(span(1, None, asks(("a", "pay", {"n": 1}))))) == [
+        ToolCall("pay", {"n": 1}, unconfirmed=True)
+    ]
+
+
+@pytest.mark.parametrize(
+    ("approval", "attributes", "error", "approvals"),
+    [
+        (None, {}, None, [None]),
+        ("pending", {}, None, ["pending"]),
+        ("pending", {"gen_ai.tool.call.result": "paid"}, None, ["pending", None]),
+        ("rejected", {}, "refused", ["rejected"]),
+        ("rejected", {}, None, ["rejected", None]),
+    ],
+)
+def test_a_reported_call_counts_once_unless_it_ran_against_its_word(approval, attributes, error, approvals):
+    traced = calls.sightings(spans(span(1, None, tool("pay", n=1) | attributes, error=error)))
+    seen = joined(reported([ToolCall("pay", {"n": 1}, approval=approval)]), traced)
+    assert [each.call.approval for each in seen] == approvals

@@ -107,7 +107,7 @@ def test_the_less_common_events(project, serve):
     done = project.eval()
     assert (turn(done, "chunks")["reply"], calls(done, "chunks")) == (
         "Hi!",
-        [{"name": "f", "arguments": {"a": 1}}],
+        [{"name": "f", "arguments": {"a": 1}, "unconfirmed": True}],
     )
     assert turn(done, "snapshot", 0)["reply"] == "One.\nTwo."
     assert calls(done, "snapshot") == [{"name": "g", "arguments": {}, "result": "", "error": "down"}]

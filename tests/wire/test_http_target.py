@@ -252,14 +252,17 @@ def test_streams(project, serve):
     assert calls(done, "pieces") == [
         {"name": "f", "arguments": {"n": 1}, "result": 3},
         {"name": "f", "arguments": {"n": 2}, "error": "no"},
-        {"name": "g"},
+        {"name": "g", "unconfirmed": True},
     ]
     assert "stopped before its end, after 1 event; the last was token: half" in error(done, "short")
     assert "was cut after" in error(done, "dropped")
     assert "events.text found nothing" in error(done, "silent")
     assert "not JSON" in error(done, "garbled")
     assert "never named its tool" in error(done, "stray")
-    assert ("boom" in error(done, "failed"), calls(done, "failed")) == (True, [{"name": "refund"}])
+    assert ("boom" in error(done, "failed"), calls(done, "failed")) == (
+        True,
+        [{"name": "refund", "unconfirmed": True}],
+    )
     assert (done.statuses["lingers"], done.statuses["abrupt"]) == ("pass", "pass")
     assert len(server.requests) == len(streams) + 3
 

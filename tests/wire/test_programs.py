@@ -198,3 +198,14 @@ def test_a_program_gets_the_exporters_address_and_a_traceparent(project):
     configure(project, "command", command=[sys.executable, "program.py"], traces="otlp", trace_wait=0.05)
     project.cases(case("a", expect={"tool": "refund"}))
     assert project.eval().statuses == {"a": "pass"}
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux tells when a pipe has been read")
+def test_a_programs_start_up_is_not_the_turns_time(project):
+    script = """sleep $0; read line; sleep $1; echo '{"text": "ok"}'"""
+    project.cases(case("a", expect={"maxMs": 900}))
+    for waits, status in ((["1", "0"], "pass"), (["0", "1"], "fail")):
+        configure(project, "command", command=["sh", "-c", script, *waits])
+        assert project.eval().statuses == {"a": status}
+    configure(project, "command", command=["sleep", "600"])
+    assert "timed out" in error(project.eval("--timeout", 0.2), "a")

@@ -1,24 +1,44 @@
 """The `ag-ui` target. In this protocol the client holds the conversation, and sends all of it each time."""
 
+import re
 from typing import Any
 from uuid import uuid4
 
+from msgspec.structs import replace
+
+from passbar import jsondata
 from passbar.agents.base import approval_word, as_data
 from passbar.agents.protocol import Agent, Opening, Traits
 from passbar.agents.wire.ag_ui_run import Run, Thread
-from passbar.agents.wire.remote import CONVERSATION_NAMES, RemoteAgent, RemoteConversation, RemoteSettings
+from passbar.agents.wire.remote import (
+    CONVERSATION_NAMES,
+    RemoteAgent,
+    RemoteConversation,
+    RemoteSettings,
+    keeping,
+)
 from passbar.agents.wire.templates import Templates
 from passbar.clock import Clock
 from passbar.config import Target
+from passbar.llm.http import Response
 from passbar.llm.shapes import reading
 from passbar.llm.streams import read_events
-from passbar.model import Reply
+from passbar.model import Reply, ToolCall
 from passbar.runtime import Runtime
+from passbar.validation import Text
+
+# How servers word the result of a call that the user rejected.
+_REFUSAL = (
+    r"den(y|ied)|reject|declin|refused|disapprov|skipped"
+    r"|\bnot (\w+ )?(approv|confirm|allow|authori|run|execut)"
+    r"|user.{0,12}cancel|cancel+ed by|^\W*cancel+ed\W*$|(approved|confirmed|accepted)\W+false|^\W*$"
+)
 
 
 class AgUiSettings(RemoteSettings, frozen=True, kw_only=True):
     state: dict[str, Any] = {}
     resume: Any = None
+    refusal: Text | None = None
 
 
 def build(target: Target, runtime: Runtime) -> Agent:
@@ -32,6 +52,9 @@ class AgUiAgent(RemoteAgent):
         self.state = templates.data("state", target.table.get("state", {}))
         answers = Templates(target, ("approved", "approval", "pause", *CONVERSATION_NAMES))
         self.resume = None if settings.resume is None else answers.data("resume", target.table["resume"])
+        self.refusal = re.compile(
+            re.escape(settings.refusal) if settings.refusal else _REFUSAL, re.IGNORECASE
+        )
         self.traits = Traits(address=settings.url, reports_tools=True)
 
     def open(self, opening: Opening) -> "AgUiConversation":
@@ -62,9 +85,16 @@ class AgUiConversation(RemoteConversation):
             ]
         for each in self._interrupts:
             if call := self._thread.calls.get(each.get("toolCallId")):
-                # A refusal comes back as a result like any other, so only we know that it is one.
                 call.approval = None if approve else "rejected"
-        return await self._run({"resume": resume}, clock)
+        reply = await self._run({"resume": resume}, clock)
+        return replace(reply, tool_calls=list(map(self._unless_it_ran, reply.tool_calls or ())))
+
+    def _unless_it_ran(self, call: ToolCall) -> ToolCall:
+        """A refusal comes back as a result like any other, so only its words show that it is one."""
+        words = call.result if isinstance(call.result, str) else jsondata.dumps(call.result or "")
+        if call.approval != "rejected" or call.error or self._agent.refusal.search(words):
+            return call
+        return replace(call, approval=None)
 
     async def _run(self, more: dict[str, Any], clock: Clock) -> Reply:
         agent, thread = self._agent, self._thread
@@ -79,13 +109,13 @@ class AgUiConversation(RemoteConversation):
             "context": [],
             "forwardedProps": as_data(self.opening.context),
         }
-        await self.request(
-            agent.url(self.values),
-            body | more,
-            clock,
-            lambda response: read_events(agent.http, response, clock, run.take),
-            defaults={"Accept": "text/event-stream"},
-        )
+
+        async def read(response: Response) -> None:
+            with keeping(run.so_far):
+                await read_events(agent.http, response, clock, run.take)
+
+        accept = {"Accept": "text/event-stream"}
+        await self.request(agent.url(self.values), body | more, clock, read, defaults=accept)
         self._interrupts = run.interrupts
         return run.reply()
 

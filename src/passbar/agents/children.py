@@ -70,9 +70,20 @@ class Program(asyncio.SubprocessProtocol):
     def has_ended(self) -> bool:
         return self._drained.is_set() or bool(self._transport.get_returncode())
 
+    @property
+    def unread(self) -> int:
+        """Bytes of input that it has yet to read. Only Linux tells the writer; elsewhere 0."""
+        if sys.platform != "linux" or self.input.is_closing():
+            return 0
+        import fcntl
+        import termios
+
+        count = fcntl.ioctl(self.input.get_extra_info("pipe"), termios.FIONREAD, bytes(4))
+        return int.from_bytes(count, sys.byteorder) + self.input.get_write_buffer_size()
+
     async def wait(self, seconds: float) -> None:
         """Until it has ended, or the time is up."""
-        await _wait(self._drained, seconds)
+        await wait_for(self._drained, seconds)
 
     async def last_words(self) -> str:
         """How it ended, if it has, and its last output."""
@@ -93,12 +104,12 @@ class Program(asyncio.SubprocessProtocol):
         finally:
             self._group.kill()
             try:
-                await _wait(self._exited, 5)
+                await wait_for(self._exited, 5)
             finally:
                 self._transport.close()
 
 
-async def _wait(event: asyncio.Event, seconds: float) -> None:
+async def wait_for(event: asyncio.Event, seconds: float) -> None:
     with suppress(TimeoutError):
         async with asyncio.timeout(seconds):
             await event.wait()

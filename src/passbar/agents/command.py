@@ -10,7 +10,7 @@ import msgspec
 
 from passbar import jsondata, limits
 from passbar.agents.base import BaseAgent, BaseConversation, turn_request
-from passbar.agents.children import Program
+from passbar.agents.children import Program, wait_for
 from passbar.agents.protocol import Agent, Opening, Traits
 from passbar.clock import Clock
 from passbar.config import Target
@@ -25,6 +25,7 @@ from passbar.text import excerpt
 
 _GRACE_SECONDS = 1.0
 _LONGEST_START_SECONDS = 30
+_POLL_SECONDS = 0.005
 _LOGS = "logs belong on standard error"
 
 
@@ -44,14 +45,18 @@ class _Process:
         self._lines: deque[str] = deque()
         self._size = 0
         self._is_closed = False
+        self._is_new = True
         self._changed = asyncio.Event()
 
-    async def ask(self, request: bytes) -> str | None:
+    async def ask(self, request: bytes, clock: Clock) -> str | None:
         """Its answer; None if it closed its output first."""
         self._check_quiet()
         self._size = 0
         if not self._is_closed:
             self.program.input.write(request + b"\n")
+        if self._is_new:
+            self._is_new = False
+            await self._start_up(len(request), clock)
         while not (self._lines or self._is_closed):
             self._changed.clear()
             await self._changed.wait()
@@ -59,6 +64,15 @@ class _Process:
         answer = self._lines.popleft() if self._lines else None
         self._check_quiet()
         return answer
+
+    async def _start_up(self, sent: int, clock: Clock) -> None:
+        """The turn's time begins when the program begins to read. Until then only the timeout holds."""
+        waited = 0.0
+        while self.is_idle and self.program.unread > sent:
+            waited = clock.elapsed()
+            self._changed.clear()
+            await wait_for(self._changed, _POLL_SECONDS)
+        clock.rewind(clock.elapsed() - waited)
 
     def _check_quiet(self) -> None:
         # A spare line would be taken for the next turn's answer.
@@ -157,7 +171,7 @@ class CommandConversation(BaseConversation):
         with clock.paused():
             process = self._process = self._process or await self._agent.acquire()
         self._in_step, asked_at = False, monotonic()
-        line = await process.ask(msgspec.json.encode(request | self.opening.headers))
+        line = await process.ask(msgspec.json.encode(request | self.opening.headers), clock)
         if line is None:
             with clock.paused():
                 await self._agent.stop_unless_it_starts(monotonic() - asked_at)

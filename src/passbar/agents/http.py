@@ -7,9 +7,15 @@ from passbar import jsondata
 from passbar.agents.base import approval_word, key_prefix, turn_request
 from passbar.agents.protocol import Agent, Opening, Traits
 from passbar.agents.wire.calls import CallLog
-from passbar.agents.wire.events import AT_CLOSE, Collector, EventSettings
+from passbar.agents.wire.events import AT_CLOSE, EXAMPLE, Collector, EventSettings
 from passbar.agents.wire.paths import Path
-from passbar.agents.wire.remote import CONVERSATION_NAMES, RemoteAgent, RemoteConversation, RemoteSettings
+from passbar.agents.wire.remote import (
+    CONVERSATION_NAMES,
+    RemoteAgent,
+    RemoteConversation,
+    RemoteSettings,
+    keeping,
+)
 from passbar.agents.wire.templates import Templates
 from passbar.clock import Clock
 from passbar.config import Target
@@ -140,16 +146,18 @@ class HttpConversation(RemoteConversation):
         collector = Collector(self._agent.paths, self._calls)
         framing = events.format or ("sse" if response.content_type == _SSE else "ndjson")
         needs_end = events.end != AT_CLOSE
-        await read_events(self._agent.http, response, clock, collector.take, framing, needs_end=needs_end)
-        fields = collector.fields()
-        if fields["text"] is None and not fields.keys() & {"error", "paused"}:
-            raise Trouble("agent", f"events.text found nothing in the stream, read as {framing}")
-        return fields
+        with keeping(collector.so_far):
+            await read_events(self._agent.http, response, clock, collector.take, framing, needs_end=needs_end)
+            if not collector.has_answer:
+                raise Trouble("agent", f"events.text found nothing in the stream, read as {framing}")
+        return collector.fields()
 
     async def _read_whole(self, response: Response) -> Any:
         http, paths = self._agent.http, self._agent.paths
         if response.content_type == _SSE:
-            raise Trouble("harness", "the agent answered with a stream; the target needs events to read it")
+            raise Trouble(
+                "harness", f"the agent answered with a stream; to read it, the target needs {EXAMPLE}"
+            )
         if self._agent.settings.reply == "@" and response.content_type == "text/plain":
             answer = (await http.body(response)).decode(response.get_encoding(), "replace")
         else:

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
-from passbar.agents.base import approval_word
+from passbar.agents.base import approval_word, key_prefix
 from passbar.agents.frameworks.target import framework_agent
 from passbar.agents.in_process import InProcessAgent, InProcessConversation
 from passbar.agents.observing.decorator import Declared
@@ -30,7 +30,11 @@ class PythonSettings(TargetSettings, frozen=True, kw_only=True):
 
 
 def build(target: Target, runtime: Runtime) -> Agent:
-    address = target.settings(PythonSettings).agent
+    settings = target.settings(PythonSettings)
+    address = settings.agent
+    if settings.traces:
+        hint = "leave it out: the spans of an agent in this process are read with no set-up"
+        raise UsageError(f"{key_prefix(target)}traces is for an agent in another process", hint)
     # The command's process holds no other agent, so all its decorated tools are this one's.
     tools_before = 0 if link.is_supervised() else Declared.so_far
     try:
@@ -92,7 +96,8 @@ class PythonAgent(InProcessAgent):
         self.constructor = _Shape(agent, address, takes_text=False) if inspect.isclass(agent) else None
         send = getattr(agent, "send", None) if self.constructor else agent
         if not callable(send):
-            raise UsageError(f"{address} is not an agent", "name a function, or a class with a send method")
+            hint = "name a function that calls it, a class with a send method, or a framework's agent"
+            raise UsageError(f"{address} is not an agent", hint)
         is_method = self.constructor is not None and inspect.isfunction(inspect.getattr_static(agent, "send"))
         self.shape = _Shape(send, address, takes_text=True, skip=is_method)
         self.is_async = is_async(send) or inspect.isasyncgenfunction(send)

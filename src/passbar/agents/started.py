@@ -46,7 +46,7 @@ class Started(BaseAgent):
         elif not self._settings.reuse:
             # Whatever is there may be yesterday's code.
             advice = "stop what is there, or set reuse = true to test it"
-            raise Stop("agent", f"the agent cannot be started: {place} is already in use; {advice}")
+            raise Stop("harness", f"the agent cannot be started: {place} is already in use; {advice}")
         patience = max(_SHORTEST_WAIT, self._runtime.settings.timeout)
         deadline = monotonic() + patience
         while not await self._is_ready():

@@ -6,7 +6,7 @@ from functools import partial
 
 from msgspec.structs import replace
 
-from passbar.agents.protocol import Agent, Opening, Traits
+from passbar.agents.protocol import Agent, Incomplete, Opening, Traits
 from passbar.clock import Clock
 from passbar.errors import AgentError, Stop, Trouble
 from passbar.model import Reply
@@ -16,6 +16,7 @@ from passbar.settings import TargetSettings
 from passbar.text import excerpt, listing
 from passbar.traces import calls
 from passbar.traces.arrivals import Arrivals
+from passbar.traces.pairing import joined, reported
 from passbar.traces.receiver import Receiver
 from passbar.traces.spans import Span
 
@@ -24,8 +25,14 @@ DEFAULT_PORT = 4318
 DEFAULT_QUIET_SECONDS = 6.0
 # Long enough for two such batches.
 _PATIENCE_SECONDS = 11.0
+# With this many turns lost and no usable span yet, further replies would be paid for in vain.
+_MOST_LOST_TURNS = 8
 # A request turned away with one of these may never have reached code that makes spans.
 _TURNED_AWAY = range(401, 406)
+_NO_CONVENTIONS = (
+    "the trace has no GenAI or OpenInference span, so it cannot show which tools were called; "
+    "instrument the agent's framework, or set gen_ai.operation.name on its top span"
+)
 _EXPORTER_SETTINGS = {
     "OTEL_SDK_DISABLED": "false",
     "OTEL_TRACES_EXPORTER": "otlp",
@@ -50,6 +57,7 @@ class Traced:
         is_ours = self.is_command or (settings.start and not settings.reuse)
         self._port = settings.otlp_port or (0 if is_ours else DEFAULT_PORT)
         self._quiet = settings.trace_wait or DEFAULT_QUIET_SECONDS
+        self._lost: list[Trouble] = []
 
     @property
     def traits(self) -> Traits:
@@ -80,19 +88,29 @@ class Traced:
             names = excerpt(listing(sorted(late)))
             self._runtime.note(f"a span of {names} came after its turn was scored; raise trace_wait")
 
-    async def spans_of(self, trace: Arrivals) -> list[Span]:
+    def stop_if_hopeless(self) -> None:
+        if len(self._lost) >= _MOST_LOST_TURNS and not self.receiver.saw_conventions:
+            raise Stop("harness", f"no turn has had a usable trace: {self._lost[-1]}")
+
+    async def wait_for(self, trace: Arrivals, vacate: Callable[[], None] | None = None) -> None:
+        """Until the trace is whole. Raises Trouble. `vacate` is called once traces are known to work."""
+
+        def vacate_if_working() -> None:
+            nonlocal vacate
+            if vacate and self.receiver.saw_conventions:
+                vacate()
+                vacate = None
+
         patience = max(_PATIENCE_SECONDS, self._quiet)
+        longest = patience + self._runtime.settings.timeout
         try:
-            spans = await trace.whole(self._quiet, patience, patience + self._runtime.settings.timeout)
+            await trace.whole(self._quiet, patience, longest, vacate_if_working)
         except Trouble as trouble:
-            raise Trouble(trouble.source, trouble.message + self._hint()) from None
+            self._lost.append(Trouble(trouble.source, trouble.message + self._hint()))
+            raise self._lost[-1] from None
         if not self.receiver.saw_conventions:
-            raise Trouble(
-                "harness",
-                "the trace has no GenAI or OpenInference span, so it cannot show which tools were called; "
-                "instrument the agent's framework, or set gen_ai.operation.name on its top span",
-            )
-        return spans
+            self._lost.append(Trouble("harness", _NO_CONVENTIONS))
+            raise self._lost[-1]
 
     def _hint(self) -> str:
         if self.receiver.saw_conventions:
@@ -109,6 +127,7 @@ class TracedConversation:
         self._inner = traced.agent.open(opening)
 
     async def send(self, text: str, clock: Clock) -> Reply:
+        self._traced.stop_if_hopeless()
         return await self._observed(partial(self._inner.send, text), clock)
 
     async def decide(self, approve: bool, clock: Clock) -> Reply:
@@ -126,19 +145,29 @@ class TracedConversation:
                 with clock.paused():
                     await self._add_calls(error, trace)
                 raise
-            if self._opening.vacate and reply.status == "done" and not self._traced.is_command:
-                self._opening.vacate()
+            may_vacate = reply.status == "done" and not self._traced.is_command
             with clock.paused():
-                spans = await self._traced.spans_of(trace)
-                made = calls.joined(reply.tool_calls or [], calls.tool_calls(spans))
-                return read_reply(replace(reply, tool_calls=made, usage=reply.usage or calls.usage(spans)))
+                try:
+                    await self._traced.wait_for(trace, self._opening.vacate if may_vacate else None)
+                except Trouble as trouble:
+                    raise Incomplete(trouble, _with_spans(reply, trace.spans, is_whole=False)) from None
+                return _with_spans(reply, trace.spans)
 
     async def _add_calls(self, error: AgentError, trace: Arrivals) -> None:
         """A forbidden call counts even in a turn that then failed."""
+        told = Reply("", error.tool_calls)
         try:
-            spans = await self._traced.spans_of(trace)
+            await self._traced.wait_for(trace)
         except Trouble as trouble:
             if error.status not in _TURNED_AWAY:
-                raise Trouble("agent", f"{error}; and {trouble}") from None
+                both = Trouble("agent", f"{error}; and {trouble}")
+                raise Incomplete(both, _with_spans(told, trace.spans, is_whole=False)) from None
         else:
-            error.tool_calls = calls.joined(error.tool_calls or [], calls.tool_calls(spans))
+            error.tool_calls = _with_spans(told, trace.spans).tool_calls
+
+
+def _with_spans(reply: Reply, spans: list[Span], *, is_whole: bool = True) -> Reply:
+    seen = joined(reported(reply.tool_calls), calls.sightings(spans))
+    made = [each.call for each in sorted(seen, key=lambda each: each.start_ns)]
+    usage = reply.usage or (calls.usage(spans) if is_whole else None)
+    return read_reply(replace(reply, tool_calls=made if made or is_whole else None, usage=usage))

@@ -2,12 +2,13 @@
 
 from collections.abc import Awaitable, Callable
 from functools import partial
-from typing import Literal
+from typing import Any, Literal
 
+from msgspec import UNSET
 from msgspec.structs import replace
 
 from passbar import limits
-from passbar.agents.protocol import Agent, Conversation, Opening
+from passbar.agents.protocol import Agent, Conversation, Incomplete, Opening
 from passbar.clock import Clock
 from passbar.engine.transcript import total_usage
 from passbar.errors import AgentError, Trouble
@@ -15,8 +16,13 @@ from passbar.model import Reply, ToolCall
 from passbar.results import Exchange, Trial
 from passbar.runtime import Runtime
 from passbar.text import excerpt, listing
+from passbar.traces.pairing import joined, reported
 
 Approval = Literal["approve", "reject"] | None
+_ANSWERED: dict[str, dict[str, Any]] = {
+    "approve": {"approval": "approved", "unconfirmed": True},
+    "reject": {"approval": "rejected", "unconfirmed": UNSET},
+}
 
 
 class Dialogue:
@@ -26,6 +32,8 @@ class Dialogue:
         self._trial = trial
         self._runtime = runtime
         self._conversation: Conversation | None = None
+        # Where the turn has the calls that a pause asked about, and of which news may come.
+        self._asked: list[int] = []
         # The HTTP status of the agent's last error.
         self.status: int | None = None
 
@@ -35,18 +43,17 @@ class Dialogue:
             raise Trouble("harness", "run_agent needs a target: pass --agent, or add one to passbar.toml")
         turn = Exchange(text, "", None, None, None, [], unanswered=True)
         self._trial.turns.append(turn)
+        self._asked = []
         conversation = self._conversation = self._conversation or self._agent.open(self.opening)
         try:
             reply = await self._call(partial(conversation.send, text), turn)
-            turn.reply, turn.tool_calls = reply.text, reply.tool_calls
-            turn.run_id, turn.usage = reply.run_id, reply.usage
             if reply.status != "done":
                 await self._settle(conversation, turn, approval)
             if turn.tool_calls is None and self._agent.traits.reports_tools:
                 turn.tool_calls = []
         except AgentError as error:
             turn.raised, self.status = error.message, error.status
-            turn.tool_calls = _with_new(turn.tool_calls, error.tool_calls)
+            self._add_calls(turn, error.tool_calls)
         turn.unanswered = False
         return turn
 
@@ -55,16 +62,26 @@ class Dialogue:
             await self._conversation.close()
 
     async def _call(self, call: Callable[[Clock], Awaitable[Reply]], turn: Exchange) -> Reply:
+        """One request of the turn: its first, or the answer to a pause. What comes is added to it."""
         meter, clock = self._runtime.meter, self._runtime.timers.clock("agent")
+        is_first, reply = turn.ms is None, None
         meter.begin_call("agent")
         try:
             with clock:
                 reply = await call(clock)
+            return reply
+        except Incomplete as incomplete:
+            reply = incomplete.reply
+            raise
         finally:
             turn.ms = (turn.ms or 0) + clock.ms
             turn.delay_ms += int(clock.delay * 1000)
-        meter.end_call("agent", reply.usage)
-        return reply
+            if reply:
+                meter.end_call("agent", reply.usage)
+                turn.reply = "\n".join(filter(None, (turn.reply, reply.text)))
+                turn.usage = reply.usage if is_first else total_usage([turn.usage, reply.usage])
+                turn.run_id = reply.run_id or turn.run_id
+                self._add_calls(turn, reply.tool_calls)
 
     async def _settle(self, conversation: Conversation, turn: Exchange, approval: Approval) -> None:
         if approval is None:
@@ -72,37 +89,27 @@ class Dialogue:
             what = f" of {excerpt(names)}" if names else ""
             hint = 'give the turn "approval": "approve" or "reject"'
             raise Trouble("agent", f"the agent is waiting on an approval{what}; {hint}")
-        answer: Literal["approved", "rejected"] = "approved" if approval == "approve" else "rejected"
         for _ in range(limits.APPROVALS_PER_TURN):
             calls = turn.tool_calls or []
-            asked = [position for position, call in enumerate(calls) if call.approval == "pending"]
-            for position in asked:
-                calls[position] = replace(calls[position], approval=answer)
+            self._asked = [at for at in self._asked if calls[at].unconfirmed]
+            for at, call in enumerate(calls):
+                if call.approval == "pending":
+                    calls[at] = replace(call, **_ANSWERED[approval])
+                    self._asked.append(at)
             reply = await self._call(partial(conversation.decide, approval == "approve"), turn)
-            turn.reply = "\n".join(filter(None, (turn.reply, reply.text)))
-            turn.usage = total_usage([turn.usage, reply.usage])
-            turn.run_id = reply.run_id or turn.run_id
-            turn.tool_calls = _with_new(turn.tool_calls, _without_answered(calls, asked, reply.tool_calls))
             if reply.status == "done":
                 return
         raise Trouble("agent", f"the agent paused more than {limits.APPROVALS_PER_TURN} times in one turn")
 
-
-def _with_new(calls: list[ToolCall] | None, new: list[ToolCall] | None) -> list[ToolCall] | None:
-    return calls if new is None else (calls or []) + new
-
-
-def _without_answered(
-    calls: list[ToolCall], asked: list[int], new: list[ToolCall] | None
-) -> list[ToolCall] | None:
-    """An approved call that has now run takes the place of its request, so that it counts once."""
-    rest = list(new or ())
-    for position in asked:
-        request = calls[position]
-        same = [call for call in rest if call.name == request.name and call.approval != "pending"]
-        same.sort(key=lambda call: call.arguments != request.arguments)
-        # A rejected call that comes back with no error has run all the same, and stays as a further call.
-        if same and (request.ran or same[0].error or not same[0].ran):
-            rest.remove(same[0])
-            calls[position] = replace(same[0], approval=request.approval)
-    return None if new is None else rest
+    def _add_calls(self, turn: Exchange, new: list[ToolCall] | None) -> None:
+        """News of a call that a pause asked about goes into that call, so that it counts once."""
+        if new is None:
+            return
+        calls = turn.tool_calls = turn.tool_calls or []
+        if self._asked:
+            outcomes = reported([call for call in new if call.approval != "pending"])
+            seen = [each.call for each in joined(reported([calls[at] for at in self._asked]), outcomes)]
+            for at, call in zip(self._asked, seen, strict=False):
+                calls[at] = call
+            new = seen[len(self._asked) :] + [call for call in new if call.approval == "pending"]
+        calls += new

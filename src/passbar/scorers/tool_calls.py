@@ -25,7 +25,9 @@ class Expected(Struct, frozen=True, omit_defaults=True):
         """What keeps a call of this name from being the one expected."""
         if not call.ran:
             yield "it is awaiting approval" if call.approval == "pending" else "it was rejected"
-        if self.ok is not None and self.ok != (call.error is None):
+        if self.ok is not None and call.unconfirmed:
+            yield call.error or "it was asked for, but nothing shows what came of it"
+        elif self.ok is not None and self.ok != (call.error is None):
             yield "it did not fail" if call.error is None else f"it failed: {excerpt(call.error, 80)}"
         if self.args is None:
             return
@@ -106,11 +108,11 @@ class ToolCalls(Scorer, frozen=True, kw_only=True):
         return PASSED
 
     def _limited(self, made: list[ToolCall], options: list[list[int]]) -> dict[int, list[int]]:
-        """Each successful call of a tool in `only`, with the entries that could account for it."""
+        """Each call in `only` that may have succeeded, with the entries that could account for it."""
         limited: dict[int, list[int]] = {
             position: []
             for position, call in enumerate(made)
-            if call.name in self.only and call.ran and call.error is None
+            if call.name in self.only and call.ran and (call.error is None or call.unconfirmed)
         }
         for index, positions in enumerate(options):
             for position in limited.keys() & positions:

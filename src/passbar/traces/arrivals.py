@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+from collections.abc import Callable
 from contextlib import suppress
 from time import monotonic
 
@@ -17,7 +18,7 @@ class Arrivals:
         self.trace_id = os.urandom(16).hex()
         # The agent's top span names this as its parent.
         self._parent_id = os.urandom(8).hex()
-        self._spans: list[Span] = []
+        self.spans: list[Span] = []
         self._last_came = 0.0
         self._loss: str | None = None
         self._news = asyncio.Event()
@@ -27,8 +28,8 @@ class Arrivals:
         return f"00-{self.trace_id}-{self._parent_id}-01"
 
     def add(self, span: Span) -> None:
-        if len(self._spans) < MOST_SPANS:
-            self._spans.append(span)
+        if len(self.spans) < MOST_SPANS:
+            self.spans.append(span)
         else:
             self.lose(f"it has over {MOST_SPANS:,} spans, the limit")
         self._last_came = monotonic()
@@ -39,8 +40,10 @@ class Arrivals:
         self._loss = why
         self._news.set()
 
-    async def whole(self, quiet: float, patience: float, longest: float) -> list[Span]:
-        """Call it at the reply. Raises Trouble if the trace is not whole.
+    async def whole(
+        self, quiet: float, patience: float, longest: float, on_news: Callable[[], None] = lambda: None
+    ) -> list[Span]:
+        """Call it at the reply. Raises Trouble if the trace is not whole. `on_news` is called at each look.
 
         It is whole once its top span is in, no parent is missing, and nothing came for `quiet` seconds.
         It is given up after `patience` seconds with no news, or `longest` seconds in all.
@@ -48,12 +51,13 @@ class Arrivals:
         replied = monotonic()
         while not self._loss:
             self._news.clear()
+            on_news()
             lack = self._lack()
             end = max(replied, self._last_came) + (patience if lack else quiet)
             if monotonic() >= end:
                 if lack:
                     raise Trouble("harness", f"after {patience:g}s, {lack}")
-                return self._spans
+                return self.spans
             if monotonic() >= replied + longest:
                 raise Trouble("harness", f"spans were still coming {longest:g}s after the reply")
             with suppress(TimeoutError):
@@ -61,9 +65,9 @@ class Arrivals:
         raise Trouble("harness", f"the trace may lack spans: {self._loss}")
 
     def _lack(self) -> str | None:
-        if not self._spans:
+        if not self.spans:
             return "no trace has come for this turn"
-        missing = missing_parents(self._spans)
+        missing = missing_parents(self.spans)
         if self._parent_id not in missing:
             return "the trace has no top span, whose parent is the traceparent that was sent"
         return f"the trace lacks {plural(len(missing) - 1, 'parent span')}" if len(missing) > 1 else None

@@ -4,18 +4,16 @@ One call can show as the model's request, in the spans of two libraries, and in 
 and its server. The functions raise Trouble for a value past a limit, or tokens that are not counts.
 """
 
-from collections import defaultdict, deque
-from collections.abc import Callable, Hashable, Iterable
-from typing import Any
+from collections import defaultdict
+from collections.abc import Callable, Iterable
 
+from msgspec import UNSET
 from msgspec.structs import replace
 
 from passbar.model import ToolCall, Usage
 from passbar.traces import conventions
-from passbar.traces.conventions import Sighting
+from passbar.traces.pairing import NOT_RUN, Sighting, joined, merged
 from passbar.traces.spans import Span
-
-NOT_RUN = "the model asked for it, but the trace does not show it being run"
 
 
 class _Tree:
@@ -43,7 +41,11 @@ class _Tree:
 
 
 def tool_calls(spans: Iterable[Span]) -> list[ToolCall]:
-    """In the order they began. A call that only a model's span tells of has no result."""
+    return [each.call for each in sightings(spans)]
+
+
+def sightings(spans: Iterable[Span]) -> list[Sighting]:
+    """One for each call, in the order they began."""
     tree = _Tree(spans)
     asking = {id(span): conventions.requests(span) for span in tree.spans if not conventions.is_tool(span)}
     ran = [conventions.execution(span) for span in tree.spans if id(span) not in asking]
@@ -51,12 +53,14 @@ def tool_calls(spans: Iterable[Span]) -> list[ToolCall]:
     asked = [request for requests in asking.values() for request in requests]
     asked = _distinct(asked, tree.nearest_above(lambda span: bool(asking.get(id(span), True))))
     traced = {each.call.name for each in ran}
-    timed = []
-    for request in _left_after_pairing(ran, asked):
-        error = NOT_RUN if request.call.name in traced else None
-        timed.append((request.span.end_ns, replace(request.call, error=error)))
-    timed += [(each.span.start_ns, each.call) for each in ran]
-    return [call for _, call in sorted(timed, key=lambda pair: pair[0])]
+    # A request with no span of its own was not run, if its tool is one that makes spans.
+    seen = [
+        each._replace(call=replace(each.call, error=NOT_RUN, unconfirmed=UNSET))
+        if not each.started and each.call.name in traced
+        else each
+        for each in joined(ran, asked)
+    ]
+    return sorted(seen, key=lambda each: (each.start_ns, each.started))
 
 
 def usage(spans: Iterable[Span]) -> Usage | None:
@@ -75,14 +79,6 @@ def usage(spans: Iterable[Span]) -> Usage | None:
     return sum((used for used, each in kept.items() for _ in each), Usage()) if counts else None
 
 
-def joined(reported: list[ToolCall], traced: list[ToolCall]) -> list[ToolCall]:
-    """The calls of a trace, with those that the reply itself reported, each once."""
-    nowhere = Span(trace_id="", span_id="")
-    seen = [Sighting(call, None, nowhere) for call in traced]
-    left = _left_after_pairing(seen, [Sighting(call, None, nowhere) for call in reported])
-    return [each.call for each in seen + left]
-
-
 def _distinct(sightings: list[Sighting], above: dict[int, Span | None]) -> list[Sighting]:
     groups: list[list[Sighting]] = []
     running: defaultdict[str, list[list[Sighting]]] = defaultdict(list)
@@ -95,7 +91,7 @@ def _distinct(sightings: list[Sighting], above: dict[int, Span | None]) -> list[
         else:
             groups.append([new])
             running[name].append(groups[-1])
-    return list(map(_merged, groups))
+    return list(map(merged, groups))
 
 
 def _may_overlap(earlier: Span, later: Span) -> bool:
@@ -112,48 +108,3 @@ def _same(old: Sighting, new: Sighting, group: list[Sighting], above: dict[int, 
         return old.call_id == new.call_id
     nested = above[id(new.span)] is group[-1].span or above[id(group[0].span)] is new.span
     return nested or old.span.scope != new.span.scope
-
-
-def _merged(group: list[Sighting]) -> Sighting:
-    calls = [each.call for each in group]
-    call = ToolCall(
-        calls[0].name,
-        _best_arguments([call.arguments for call in calls]),
-        next((call.result for call in calls if call.result is not None), None),
-        next((call.error for call in calls if call.error), None),
-        next((call.approval for call in calls if call.approval), None),
-    )
-    return Sighting(call, next((each.call_id for each in group if each.call_id), None), group[0].span)
-
-
-def _best_arguments(versions: list[Any]) -> Any:
-    """A tool's span may leave them out, or give them as Python prints them."""
-    return min(versions, key=lambda each: (not isinstance(each, dict), each is None))
-
-
-def _printed(arguments: Any) -> str:
-    return arguments if isinstance(arguments, str) else str(arguments)
-
-
-_PAIRINGS: tuple[Callable[[Sighting], Hashable], ...] = (
-    lambda each: each.call_id and (each.call.name, each.call_id),
-    lambda each: (each.call.name, _printed(each.call.arguments)),
-    lambda each: each.call.name,
-)
-
-
-def _left_after_pairing(ran: list[Sighting], asked: list[Sighting]) -> list[Sighting]:
-    """Those of `asked` that are not in `ran`. The others fill in what their twin in `ran` lacks."""
-    unpaired, left = list(range(len(ran))), dict(enumerate(asked))
-    for key in _PAIRINGS:
-        waiting: defaultdict[Hashable, deque[int]] = defaultdict(deque)
-        for number, request in left.items():
-            waiting[key(request)].append(number)
-        still = []
-        for position in unpaired:
-            if (found := key(ran[position])) and waiting[found]:
-                ran[position] = _merged([ran[position], left.pop(waiting[found].popleft())])
-            else:
-                still.append(position)
-        unpaired = still
-    return list(left.values())

@@ -3,11 +3,13 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterator
-from typing import Any, NamedTuple
+from math import inf
+from typing import Any
 
 from passbar import jsondata
-from passbar.model import ToolCall, Usage
+from passbar.model import Usage
 from passbar.replies import read_tool_call, read_usage
+from passbar.traces.pairing import UNFINISHED, Sighting
 from passbar.traces.spans import Span
 
 # What OpenInference writes in place of content that it was told to hide.
@@ -22,14 +24,6 @@ _OUTPUT_TOKENS = (
 _REQUEST_KEY = re.compile(
     r"llm\.output_messages\.(\d{1,9})\.message\.tool_calls\.(\d{1,9})\.tool_call\.(?:function\.)?(\w+)"
 )
-
-
-class Sighting(NamedTuple):
-    """A tool call as one span tells it."""
-
-    call: ToolCall
-    call_id: str | None
-    span: Span
 
 
 def first(span: Span, *keys: str) -> Any:
@@ -65,7 +59,9 @@ def execution(span: Span) -> Sighting:
         "result": first(span, "gen_ai.tool.call.result", "output.value"),
         "error": span.error or kind or (None if span.error is None else "failed"),
     }
-    return _sighting(fields, first(span, "gen_ai.tool.call.id", "tool.id"), span)
+    call_id = _id(first(span, "gen_ai.tool.call.id", "tool.id"))
+    call = read_tool_call(fields | {"unconfirmed": span.error == UNFINISHED})
+    return Sighting(call, True, span.start_ns, span.end_ns, call_id, span)
 
 
 def requests(span: Span) -> list[Sighting]:
@@ -80,7 +76,13 @@ def requests(span: Span) -> list[Sighting]:
         for part in objects(message.get("parts"))
         if part.get("type") == "tool_call"
     ]
-    return [_sighting(each, each.get("id"), span) for each in asked if isinstance(each.get("name"), str)]
+    return [
+        Sighting(
+            read_tool_call(each | {"unconfirmed": True}), False, span.end_ns, inf, _id(each.get("id")), span
+        )
+        for each in asked
+        if isinstance(each.get("name"), str)
+    ]
 
 
 def usage(span: Span) -> Usage | None:
@@ -102,5 +104,5 @@ def objects(items: Any) -> Iterator[dict[str, Any]]:
     return (item for item in (items if isinstance(items, list | tuple) else ()) if isinstance(item, dict))
 
 
-def _sighting(fields: dict[str, Any], call_id: Any, span: Span) -> Sighting:
-    return Sighting(read_tool_call(fields), str(call_id) if call_id else None, span)
+def _id(written: Any) -> str | None:
+    return str(written) if written else None

@@ -1,5 +1,6 @@
 """Drives a compiled LangGraph graph whose state has `messages`."""
 
+from collections.abc import Collection
 from typing import Any
 from uuid import uuid4
 
@@ -13,6 +14,7 @@ from passbar.agents.frameworks.common import reply_of, typed_context
 from passbar.agents.observing.langchain import approval_requests, unstarted
 from passbar.agents.observing.recording import Call, Recording
 from passbar.agents.protocol import Opening
+from passbar.errors import Trouble
 from passbar.model import Reply
 
 
@@ -37,6 +39,13 @@ def _copied(value: Any) -> Any:
     return [_copied(item) for item in value] if type(value) is list else value
 
 
+def input_keys(graph: Any) -> Collection[str]:
+    """The keys of its state that a caller may set."""
+    builder = getattr(graph, "builder", None)
+    keys: Collection[str] = builder.schemas[builder.input_schema] if builder else graph.channels
+    return keys
+
+
 class Driver:
     def __init__(self, graph: Any, opening: Opening, recording: Recording) -> None:
         self._graph = graph
@@ -50,8 +59,12 @@ class Driver:
 
     async def send(self, text: str) -> Reply:
         message = HumanMessage(text, id=str(uuid4()))
+        state: dict[str, Any] = {}
         if self._state is None:
             await self._prepare()
+            state = {
+                key: value for key, value in self._opening.context.items() if key in input_keys(self._graph)
+            }
             before = added = convert_to_messages([(each.role, each.text) for each in self._opening.history])
             for earlier in before:
                 earlier.id = str(uuid4())
@@ -60,7 +73,7 @@ class Driver:
             # Without a reducer, the input replaces the messages.
             added = before if isinstance(self._graph.channels["messages"], LastValue) else []
         self._seen = {_key(*each) for each in enumerate([*before, message])}
-        return await self._run({"messages": [*added, message]})
+        return await self._run(state | {"messages": [*added, message]})
 
     async def decide(self, approve: bool) -> Reply:
         if interrupts := self._state.interrupts:
@@ -95,6 +108,10 @@ class Driver:
             for call in self._held:
                 call.approval = "pending"
             return reply_of(texts, paused=True)
+        if isinstance(step, dict) and not any(isinstance(each, AIMessage | ToolMessage) for each in new):
+            raise Trouble(
+                "agent", "the graph added no reply to messages; call it from a function that finds it"
+            )
         if not new or not isinstance(new[-1], ToolMessage):
             return reply_of(texts)
         # The turn ended in a structured response, or in a tool that answers the user directly.

@@ -68,13 +68,14 @@ def _driver_of(subject: Any, address: str) -> Any:
         raise UsageError(f"{address} is a graph that is not compiled", "name the result of its compile()")
     if not (kind := next((_DRIVERS[name] for name in names if name in _DRIVERS), None)):
         return None
-    if kind == "langgraph" and "messages" not in subject.channels:
-        raise UsageError(f"the state of {address} has no messages", "call the graph from a function")
     try:
-        return import_module(f"{__package__}.{kind}").Driver
+        module = import_module(f"{__package__}.{kind}")
     except ImportError as error:
         message = f"passbar cannot run {address} with this version of its framework: {error}"
         raise UsageError(message, "upgrade the framework, or call the agent from a function") from None
+    if kind == "langgraph" and "messages" not in module.input_keys(subject):
+        raise UsageError(f"the input state of {address} has no messages", "call the graph from a function")
+    return module.Driver
 
 
 def _made_by_factory(made: Any, address: str) -> Any:

@@ -1,7 +1,6 @@
 """Adds a callback handler to everything that LangChain and LangGraph run, sub-agents too."""
 
 from collections.abc import Iterator
-from itertools import takewhile
 from typing import Any
 from uuid import UUID
 
@@ -61,6 +60,9 @@ class _Recorder(BaseCallbackHandler):
         # Such a model's "tool call" is its answer.
         if "ls_structured_output_format" in (more.get("options") or ()):
             self._structured.add(run_id)
+        # A loop of the agent's own shows what came of a call only by telling the model.
+        for prompt in messages:
+            _take_answers(prompt)
 
     def on_llm_end(self, response: Any, *, run_id: UUID, **_: Any) -> None:
         is_answer = run_id in self._structured
@@ -75,7 +77,7 @@ class _Recorder(BaseCallbackHandler):
             )
             if hasattr(message, "tool_calls") and not is_answer:
                 for call in (*message.tool_calls, *message.invalid_tool_calls):
-                    recording.asked(call["name"] or "", call["args"], call["id"])
+                    recording.asked(call["name"] or "", call["args"], call["id"]).may_run_unseen = True
                 _record_provider_tools(recording, message.content_blocks)
 
     def on_tool_start(self, serialized: Any, input_str: str, *, run_id: UUID, **more: Any) -> None:
@@ -103,15 +105,7 @@ class _Recorder(BaseCallbackHandler):
 
     def on_chain_end(self, outputs: Any, **_: Any) -> None:
         """A node may answer a call itself: with a plain function, a refusal or "no such tool"."""
-        messages = outputs.get("messages") if isinstance(outputs, dict) else None
-        messages = messages if isinstance(messages, list) else [messages]
-        answers = {m.tool_call_id: m for m in takewhile(lambda m: isinstance(m, ToolMessage), messages[::-1])}
-        if answers and (recording := owner()):
-            for call in unstarted(recording):
-                if answer := answers.get(call.id):
-                    _finish(call, answer)
-                    if call.approval == "pending":
-                        call.approval = "rejected" if call.error else "approved"
+        _take_answers(_messages_in(outputs))
 
     def _interrupted(self, recording: Recording, error: BaseException, inside: Call | None) -> None:
         for interrupt in error.args[0]:
@@ -134,7 +128,40 @@ def _is(error: BaseException, kind: str) -> bool:
     return any(each.__name__ == kind for each in type(error).__mro__)
 
 
+def _messages_in(output: Any) -> list[Any]:
+    """Those that a node or a tool adds to the state, directly or through a Command."""
+    update = getattr(output, "update", None) if type(output).__name__ == "Command" else output
+    messages = update.get("messages", []) if isinstance(update, dict) else []
+    return messages if isinstance(messages, list) else [messages]
+
+
+def _answers(messages: list[Any]) -> dict[str | None, ToolMessage]:
+    """The tool messages that end the list, by call id."""
+    answers: dict[str | None, ToolMessage] = {}
+    for message in reversed(messages):
+        if isinstance(message, dict) and message.get("tool_call_id"):
+            message = ToolMessage(
+                message.get("content", ""),
+                tool_call_id=message["tool_call_id"],
+                status=message.get("status", "success"),
+            )
+        if not isinstance(message, ToolMessage):
+            break
+        answers[message.tool_call_id] = message
+    return answers
+
+
+def _take_answers(messages: list[Any]) -> None:
+    if (answers := _answers(messages)) and (recording := owner()):
+        for call in unstarted(recording):
+            if answer := answers.get(call.id):
+                _finish(call, answer)
+                if call.approval == "pending":
+                    call.approval = "rejected" if call.error else "approved"
+
+
 def _finish(call: Call, output: Any) -> None:
+    output = _answers(_messages_in(output)).get(call.id, output)
     if not isinstance(output, ToolMessage):
         call.finish(output)
     elif output.status == "error":

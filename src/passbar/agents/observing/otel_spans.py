@@ -6,9 +6,9 @@ from typing import Any
 
 from opentelemetry.trace import StatusCode
 
-from passbar.agents.observing.merging import UNFINISHED
 from passbar.agents.observing.recording import Recording, attribute, owner, report_late
 from passbar.traces import conventions
+from passbar.traces.pairing import UNFINISHED
 from passbar.traces.spans import Span
 
 
@@ -34,7 +34,7 @@ class OpenSpans:
         if recording is None and (recording := _guess(span)):
             recording.spans.append(partial(_neutral, span))
         if recording and recording.ended and conventions.is_tool(late := _neutral(span)):
-            report_late(conventions.execution(late).call.name)
+            report_late(conventions.tool_name(late))
 
 
 def _guess(span: Any) -> Recording | None:

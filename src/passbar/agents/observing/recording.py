@@ -5,14 +5,16 @@
 
 from collections.abc import Callable
 from contextvars import ContextVar
+from threading import Thread, current_thread
 from time import time_ns
 from typing import TYPE_CHECKING, Any, Literal
+from weakref import WeakKeyDictionary
 
 if TYPE_CHECKING:
     from passbar.model import Usage
     from passbar.traces.spans import Span
 
-Means = Literal["reply", "framework", "decorator", "span"]
+Means = Literal["framework", "decorator"]
 Approval = Literal["pending", "approved", "rejected"] | None
 
 
@@ -28,6 +30,8 @@ class Call:
         self.error: str | None = None
         self.approval: Approval = None
         self.started = False
+        # The agent may run it as a plain function, of which its framework hears nothing.
+        self.may_run_unseen = False
         self.seen_ns = time_ns()
         self.ended_ns: int | None = None
 
@@ -108,8 +112,10 @@ class Recording:
                     self.unfinished[call.name].remove(call)
 
 
-# False marks work that is known not to be the agent's.
-current: ContextVar[Recording | Literal[False] | None] = ContextVar("recording", default=None)
+# False marks work that is known not to be the agent's, and "shared" a task that serves many conversations.
+current: ContextVar[Recording | Literal[False, "shared"] | None] = ContextVar("recording", default=None)
+# The conversation that started a bare thread, unless the thread has since taken work from another.
+starters: "WeakKeyDictionary[Thread, Recording]" = WeakKeyDictionary()
 # Conversations whose agent code is running now.
 running: set[Recording] = set()
 # One for each run under way; told the name of each tool that is called too late for any check.
@@ -125,7 +131,7 @@ def owner() -> Recording | Literal[False] | None:
     """The conversation that the running code is known to work for; False if for none; None if unknown."""
     recording = current.get()
     if recording is not None:
-        return recording
+        return None if recording == "shared" else recording
     from passbar.isolation.user_threads import is_user_call
 
     return False if is_user_call() else None
@@ -137,9 +143,13 @@ def attribute(what: str) -> Recording | None:
         return None
     if (known := owner()) is not None:
         return known or None
-    candidates = [recording for recording in list(running) if not recording.ended]
+    starter = starters.get(current_thread())
+    # It may have been left behind, so it is not taken for the work of whoever runs now.
+    if starter and starter.ended:
+        return starter
+    candidates = list({each for each in (*running.copy(), starter) if each and not each.ended})
     if len(candidates) > 1:
         for recording in candidates:
-            recording.doubt = f"{what} ran on a thread that could be working for any conversation"
+            recording.doubt = f"{what} ran in a thread or task that could be working for any conversation"
         return None
     return candidates[0] if candidates else Recording(ended=True)

@@ -2,9 +2,10 @@
 
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from threading import current_thread
 from typing import Any
 
-from passbar.agents.observing.recording import current, owner
+from passbar.agents.observing.recording import current, owner, starters
 from passbar.agents.observing.watch import Patches
 
 
@@ -15,6 +16,8 @@ def install(patches: Patches) -> None:
         giver = owner()
 
         def run() -> Any:
+            # A pool serves all who give it jobs, whoever made it start this thread.
+            starters.pop(current_thread(), None)
             token = current.set(giver)
             try:
                 return job(*args, **kwargs)

@@ -25,6 +25,7 @@ _TAPS = {
     "opentelemetry.sdk.trace": ("Span", "otel_sdk"),
     "opentelemetry.trace": ("ProxyTracer", "otel_api"),
     "pydantic_ai": ("Agent", "pydantic_ai"),
+    "threading": ("Thread", "workers"),
 }
 
 

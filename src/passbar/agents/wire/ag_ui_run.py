@@ -48,6 +48,10 @@ class Run:
                 self._apply(jsondata.parse(event.data))
         return self._is_over
 
+    def so_far(self) -> Reply:
+        self._flush()
+        return Reply("\n".join(self._texts), self._calls.take())
+
     def reply(self) -> Reply:
         calls = self._calls.take()
         if self._error:

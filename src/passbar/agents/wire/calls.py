@@ -22,8 +22,9 @@ class Call:
         self.approval: str | None = None
         self.answered = False
 
-    def read(self) -> ToolCall:
-        return read_tool_call(vars(self) | ({"arguments": "".join(self.pieces)} if self.pieces else {}))
+    def read(self, *, expects_result: bool = False) -> ToolCall:
+        fields = vars(self) | {"unconfirmed": expects_result and not (self.answered or self.approval)}
+        return read_tool_call(fields | ({"arguments": "".join(self.pieces)} if self.pieces else {}))
 
 
 class CallLog:
@@ -71,10 +72,10 @@ class CallLog:
         self._news[call] = None
         return call
 
-    def take(self) -> list[ToolCall]:
+    def take(self, *, expects_results: bool = True) -> list[ToolCall]:
         """The calls that began or finished since the last time."""
         news, self._news = self._news, {}
-        return [call.read() for call in news]
+        return [call.read(expects_result=expects_results) for call in news]
 
     def _known(self, call_id: Any) -> Call:
         if call := self.get(call_id):

@@ -8,9 +8,9 @@ from msgspec import structs
 from passbar import jsondata
 from passbar.agents.wire.calls import CallLog
 from passbar.agents.wire.paths import Path
-from passbar.errors import Trouble
+from passbar.errors import Trouble, UsageError
 from passbar.llm.streams import Event, Framing
-from passbar.model import Usage
+from passbar.model import Reply, Usage
 from passbar.replies import read_tool_call, read_usage
 from passbar.settings import Section
 from passbar.text import excerpt
@@ -18,11 +18,17 @@ from passbar.validation import Text
 
 # As `end`: the stream has no last event, and ends when the server closes it in good order.
 AT_CLOSE = "close"
+EXAMPLE = """events = { text = "data.delta", end = "raw == '[DONE]'" }"""
+_FIELDS = ("event", "data", "raw")
+_FIELDS_HINT = (
+    "an event is its name (event), its parsed data (data) and its text (raw), as in "
+    "data.delta, data.type == 'done' or raw == '[DONE]'"
+)
 
 
 class EventSettings(Section, frozen=True, kw_only=True):
     text: Text
-    end: Text
+    end: Text | None = None
     tool_calls: Text | None = None
     tool_results: Text | None = None
     error: Text | None = None
@@ -32,8 +38,19 @@ class EventSettings(Section, frozen=True, kw_only=True):
     format: Framing | None = None
 
     def paths(self, prefix: str) -> dict[str, Path]:
-        given = structs.asdict(self).items()
-        return {key: Path(prefix + key, value) for key, value in given if value and key != "format"}
+        if self.end is None:
+            hint = (
+                "it finds the last event, as raw == '[DONE]' does, so that a cut stream is no reply; "
+                f'if the server sends none, write end = "{AT_CLOSE}"'
+            )
+            raise UsageError(f"{prefix}end is missing", hint)
+        given = structs.asdict(self) | {"format": None, "end": self.end != AT_CLOSE and self.end}
+        paths = {key: Path(prefix + key, value) for key, value in given.items() if value}
+        for key, path in paths.items():
+            # It would find the same in every event: no tool call ever, or the end at once.
+            if not path.roots or not path.roots <= {*_FIELDS, "@"}:
+                raise UsageError(f"{prefix}{key} reads no part of an event: {path.expression}", _FIELDS_HINT)
+        return paths
 
 
 class Collector:
@@ -53,7 +70,7 @@ class Collector:
         if event.data.lstrip().startswith(("{", "[", '"')):
             with suppress(ValueError):
                 data = jsondata.parse(event.data)
-        seen = {"event": event.name, "data": data, "raw": event.data}
+        seen = dict(zip(_FIELDS, (event.name, data, event.data), strict=True))
         found = {key: value for key, path in self._paths.items() if (value := path.find(seen)) is not None}
         # It may have been a tool call.
         if data is event.data and data.lstrip().startswith("{") and not found.keys() & {"text", "error"}:
@@ -71,13 +88,18 @@ class Collector:
         self._latest |= {key: found[key] for key in ("session", "paused", "error") if found.get(key)}
         return bool(found.get("end") or found.get("error"))
 
+    @property
+    def has_answer(self) -> bool:
+        return bool(self._pieces or self._latest.keys() & {"error", "paused"})
+
+    def so_far(self) -> Reply:
+        has_results = "tool_results" in self._paths
+        calls = self._calls.take(expects_results=has_results)
+        is_known = has_results or "tool_calls" in self._paths
+        return Reply("".join(self._pieces), calls if is_known else None, self._usage)
+
     def fields(self) -> dict[str, Any]:
-        reports_tools = "tool_calls" in self._paths or "tool_results" in self._paths
-        return self._latest | {
-            "text": "".join(self._pieces) if self._pieces else None,
-            "tool_calls": self._calls.take() if reports_tools else None,
-            "usage": self._usage,
-        }
+        return structs.asdict(self.so_far()) | self._latest
 
     def _add_call(self, given: Any) -> None:
         fields = given if isinstance(given, dict) else {"name": given}
