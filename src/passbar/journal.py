@@ -75,9 +75,12 @@ class Crashed(Fact):
 
 
 class Spent(Fact):
+    """The run's totals so far."""
+
     spend: dict[Source, Spend]
     calls: int
     tokens: int
+    late_tools: set[str] = set()
 
 
 class Read(Fact):

@@ -372,3 +372,20 @@ def test_ctrl_z_suspends_the_engine_too(project):
         for each in (stat, Path(f"/proc/{process.pid}/stat")):
             wait_until(lambda each=each, is_stopped=is_stopped: (") T " in each.read_text()) is is_stopped)
     assert process.poll() is None
+
+
+def test_a_forbidden_call_after_its_turn_is_not_forgotten_by_resume(project):
+    project.agent("""
+        import asyncio, passbar
+        @passbar.tool
+        def refund():
+            pass
+        async def reply(text):
+            if text == "one":
+                asyncio.get_running_loop().call_later(0.3, refund)
+            await asyncio.sleep(0.6 if text == "two" else 0)
+            return text
+    """)
+    project.cases(*({"name": word, "input": word, "expect": {"noTool": "refund"}} for word in WORDS))
+    project.run("eval", "--budget-calls", "2", "--concurrency", "1")
+    assert project.run("eval", "--resume").code == 1

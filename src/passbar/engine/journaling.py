@@ -64,6 +64,7 @@ def begin(session: Session, resume: Path | None, *, live: bool) -> tuple[Header,
     if spent := replay.spent:
         meter = session.runtime.meter
         meter.spend = spent.spend
+        session.runtime.late_tools |= spent.late_tools
         meter.calls, meter.tokens = (spent.calls, spent.tokens) if recovery else (0, 0)
     return header, journal, replay
 

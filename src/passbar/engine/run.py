@@ -103,7 +103,8 @@ class Run:
     def _closing_facts(self) -> list[Fact]:
         meter, files = self._runtime.meter, self._runtime.provenance.news()
         self._calls_journalled = meter.calls
-        return [Spent(meter.spend, meter.calls, meter.tokens), *([Read(files)] if files else ())]
+        totals = Spent(meter.spend, meter.calls, meter.tokens, self._runtime.late_tools)
+        return [totals, *([Read(files)] if files else ())]
 
     async def _main(self) -> None:
         loop = asyncio.get_running_loop()
@@ -129,6 +130,7 @@ class Run:
             await asyncio.wait([waves])
         self._journal.flush()
         await self._runtime.close()
+        self._journal.flush(even_if_empty=True)
         if not waves.cancelled():
             waves.result()
         if pool.needs_restart and pool.stop is None and self._done < self._wanted:
