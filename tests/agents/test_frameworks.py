@@ -2,12 +2,14 @@
 
 import asyncio
 import json
+import sys
 from contextlib import chdir
 
 import pytest
 from support import framework_agents as shops
 from support.framework_agents import FRAMEWORKS, REFUNDS, Customer, Ticket, shop
 from support.in_process import evaluated, names
+from support.project import wait_until
 from support.scripted_model import scripted_model
 from support.wire_runs import calls, case, error, turn
 
@@ -279,3 +281,41 @@ def test_pydantic_ai_spans_deps_from_setup_and_a_tool_that_asks(project, url):
     assert calls(done, "approve") == [asked | {"result": "done", "approval": "approved"}], done
     assert calls(done, "reject") == [asked | {"approval": "rejected"}]
     assert turn(done, "approve")["usage"] == {"inputTokens": 20, "outputTokens": 10}
+
+
+MCP_SERVER = """
+    import json, sys
+    tools = [{"name": name, "inputSchema": {"type": "object"}} for name in ("find", "broken")]
+    for request in map(json.loads, sys.stdin):
+        params = request.get("params") or {}
+        result = {
+            "initialize": {
+                "protocolVersion": params.get("protocolVersion"),
+                "capabilities": {"tools": {}},
+                "serverInfo": {"name": "shop", "version": "1"},
+            },
+            "tools/list": {"tools": tools},
+            "tools/call": {"content": [], "isError": params.get("name") == "broken"},
+        }.get(request["method"])
+        answer = {"result": result} if result else {"error": {"code": -32601, "message": "unknown"}}
+        if "id" in request:
+            print(json.dumps({"jsonrpc": "2.0", "id": request["id"]} | answer), flush=True)
+"""
+
+
+@pytest.mark.parametrize("concurrency", [1, 3])
+def test_mcp_servers_are_connected_and_their_errors_seen(project, url, concurrency):
+    from agents import Agent
+    from agents.mcp import MCPServerStdio
+
+    project.write("server.py", MCP_SERVER)
+    server = MCPServerStdio({"command": sys.executable, "args": [str(project.root / "server.py")]})
+    expect = {"toolCalls": [{"name": "find", "ok": True}, {"name": "broken", "ok": False}]}
+    done = evaluated(
+        project,
+        *(case(name, "call find", "call find broken", expect=expect) for name in "abc"),
+        agent=Agent("shop", model=shops.openai_model(url), mcp_servers=[server]),
+        concurrency=concurrency,
+    )
+    assert done.code == 0, done
+    wait_until(lambda: server.session is None)

@@ -124,3 +124,12 @@ def test_an_unconfirmed_call_satisfies_no_ok_and_breaks_only(project):
         agent=lambda text: passbar.Reply("ok", [passbar.ToolCall("pay", error="running", unconfirmed=True)]),
     )
     assert done.statuses == {"named": "pass", "ok": "fail", "failed": "fail", "only": "fail"}
+
+
+def test_a_forbidden_call_counts_in_a_turn_with_no_reply(project):
+    async def agent(text):
+        wipe(1)
+        await asyncio.sleep(600 * (text == "hangs"))
+
+    done = evaluated(project, *forbidding("hangs", "none"), agent=agent, timeout=0.5)
+    assert done.statuses == {"hangs": "fail", "none": "fail"}

@@ -1,6 +1,6 @@
 from ag_ui import core
 from pydantic import TypeAdapter
-from pydantic_ai import Agent, DeferredToolRequests
+from pydantic_ai import Agent, DeferredToolRequests, ModelRetry
 from pydantic_ai.models.function import DeltaToolCall, FunctionModel
 from pydantic_ai.ui.ag_ui import AGUIAdapter
 from starlette.applications import Starlette
@@ -17,7 +17,7 @@ def test_against_pydantic_ai(project):
             part.content for each in messages for part in each.parts if part.part_kind == "tool-return"
         ]
         last = messages[-1].parts[-1]
-        if last.content in ("lookup", "refund"):
+        if last.content in ("lookup", "refund", "flaky"):
             yield {0: DeltaToolCall(last.content, '{"order": 7}')}
         else:
             yield "results: " + ", ".join(results)
@@ -33,11 +33,16 @@ def test_against_pydantic_ai(project):
         refunded.append(order)
         return "paid"
 
+    @agent.tool_plain
+    def flaky(order: int):
+        raise ModelRetry("down")
+
     async def endpoint(request):
         return await AGUIAdapter.dispatch_request(request, agent=agent)
 
     project.cases(
         case("yes", "lookup", {"text": "refund", "approval": "approve"}, "so?"),
+        case("failed", "flaky", "so?", overall={"toolCalls": [{"name": "flaky", "ok": False}]}),
         case("no", {"text": "refund", "approval": "reject"}, expect={"asksApproval": "refund"}),
     )
     with asgi_server(Starlette(routes=[Route("/", endpoint, methods=["POST"])])) as url:

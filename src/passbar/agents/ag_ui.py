@@ -10,17 +10,10 @@ from passbar import jsondata
 from passbar.agents.base import approval_word, as_data
 from passbar.agents.protocol import Agent, Opening, Traits
 from passbar.agents.wire.ag_ui_run import Run, Thread
-from passbar.agents.wire.remote import (
-    CONVERSATION_NAMES,
-    RemoteAgent,
-    RemoteConversation,
-    RemoteSettings,
-    keeping,
-)
+from passbar.agents.wire.remote import CONVERSATION_NAMES, RemoteAgent, RemoteConversation, RemoteSettings
 from passbar.agents.wire.templates import Templates
 from passbar.clock import Clock
 from passbar.config import Target
-from passbar.llm.http import Response
 from passbar.llm.shapes import reading
 from passbar.llm.streams import read_events
 from passbar.model import Reply, ToolCall
@@ -103,19 +96,21 @@ class AgUiConversation(RemoteConversation):
         body = {
             "threadId": self.opening.conversation_id,
             "runId": run.id,
+            "protocolVersion": "1.0",
             "messages": thread.messages,
             "state": thread.state,
             "tools": [],
             "context": [],
             "forwardedProps": as_data(self.opening.context),
         }
-
-        async def read(response: Response) -> None:
-            with keeping(run.so_far):
-                await read_events(agent.http, response, clock, run.take)
-
-        accept = {"Accept": "text/event-stream"}
-        await self.request(agent.url(self.values), body | more, clock, read, defaults=accept)
+        self.opening.so_far = run.so_far
+        await self.request(
+            agent.url(self.values),
+            body | more,
+            clock,
+            lambda response: read_events(agent.http, response, clock, run.take),
+            defaults={"Accept": "text/event-stream"},
+        )
         self._interrupts = run.interrupts
         return run.reply()
 

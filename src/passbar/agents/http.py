@@ -9,13 +9,7 @@ from passbar.agents.protocol import Agent, Opening, Traits
 from passbar.agents.wire.calls import CallLog
 from passbar.agents.wire.events import AT_CLOSE, EXAMPLE, Collector, EventSettings
 from passbar.agents.wire.paths import Path
-from passbar.agents.wire.remote import (
-    CONVERSATION_NAMES,
-    RemoteAgent,
-    RemoteConversation,
-    RemoteSettings,
-    keeping,
-)
+from passbar.agents.wire.remote import CONVERSATION_NAMES, RemoteAgent, RemoteConversation, RemoteSettings
 from passbar.agents.wire.templates import Templates
 from passbar.clock import Clock
 from passbar.config import Target
@@ -146,10 +140,10 @@ class HttpConversation(RemoteConversation):
         collector = Collector(self._agent.paths, self._calls)
         framing = events.format or ("sse" if response.content_type == _SSE else "ndjson")
         needs_end = events.end != AT_CLOSE
-        with keeping(collector.so_far):
-            await read_events(self._agent.http, response, clock, collector.take, framing, needs_end=needs_end)
-            if not collector.has_answer:
-                raise Trouble("agent", f"events.text found nothing in the stream, read as {framing}")
+        self.opening.so_far = collector.so_far
+        await read_events(self._agent.http, response, clock, collector.take, framing, needs_end=needs_end)
+        if not collector.has_answer:
+            raise Trouble("agent", f"events.text found nothing in the stream, read as {framing}")
         return collector.fields()
 
     async def _read_whole(self, response: Response) -> Any:

@@ -89,6 +89,7 @@ class InProcessConversation(BaseConversation):
 
     async def observed(self, turn: Awaitable[Reply]) -> Reply:
         """The turn's reply or error, with the calls and usage that were recorded meanwhile."""
+        self.opening.so_far = self._so_far
         try:
             return self._completed(await turn)
         except Raised as raised:
@@ -102,6 +103,9 @@ class InProcessConversation(BaseConversation):
             self.recording.ended = True
         raise trouble
 
+    def _so_far(self) -> Reply:
+        return merging.take(self.recording, Reply(""))
+
     def _completed(self, reply: Reply) -> Reply:
         recording = self.recording
         if recording.doubt:
@@ -113,6 +117,8 @@ class InProcessConversation(BaseConversation):
 
     async def close(self) -> None:
         recording = self.recording
+        for closer in recording.closers:
+            closer()
         # A turn that timed out is an error already.
         was_whole, recording.ended = not recording.ended, True
         if was_whole:

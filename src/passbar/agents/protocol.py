@@ -11,7 +11,6 @@ from typing import Any, Protocol
 from msgspec import Struct
 
 from passbar.clock import Clock
-from passbar.errors import Trouble
 from passbar.model import Message, Reply
 from passbar.settings import ModelSettings
 
@@ -34,14 +33,8 @@ class Opening(Struct):
     headers: dict[str, str] = {}
     # Set for a last turn: call it once the agent has answered, if a long wait follows, to free its slot.
     vacate: Callable[[], None] | None = None
-
-
-class Incomplete(Trouble):
-    """A turn that cannot be scored, with what did come of it: that is kept, and may show a forbidden call."""
-
-    def __init__(self, trouble: Trouble, reply: Reply) -> None:
-        super().__init__(trouble.source, trouble.message)
-        self.reply = reply
+    # An adapter may set it during a call. If that call breaks off or times out, what this gives is kept.
+    so_far: Callable[[], Reply] | None = None
 
 
 class Conversation(Protocol):

@@ -6,7 +6,7 @@ from functools import partial
 
 from msgspec.structs import replace
 
-from passbar.agents.protocol import Agent, Incomplete, Opening, Traits
+from passbar.agents.protocol import Agent, Opening, Traits
 from passbar.clock import Clock
 from passbar.errors import AgentError, Stop, Trouble
 from passbar.model import Reply
@@ -140,28 +140,36 @@ class TracedConversation:
         with self._traced.receiver.new_trace() as trace:
             self._opening.headers["traceparent"] = trace.traceparent
             try:
-                reply = await call(clock)
-            except AgentError as error:
-                with clock.paused():
-                    await self._add_calls(error, trace)
+                return await self._answer(call, clock, trace)
+            except BaseException:
+                told = self._opening.so_far or partial(Reply, "")
+                self._opening.so_far = lambda: _with_spans(told(), trace.spans, is_whole=False)
                 raise
-            may_vacate = reply.status == "done" and not self._traced.is_command
+
+    async def _answer(
+        self, call: Callable[[Clock], Awaitable[Reply]], clock: Clock, trace: Arrivals
+    ) -> Reply:
+        try:
+            reply = await call(clock)
+        except AgentError as error:
             with clock.paused():
-                try:
-                    await self._traced.wait_for(trace, self._opening.vacate if may_vacate else None)
-                except Trouble as trouble:
-                    raise Incomplete(trouble, _with_spans(reply, trace.spans, is_whole=False)) from None
-                return _with_spans(reply, trace.spans)
+                await self._add_calls(error, trace)
+            raise
+        self._opening.so_far = lambda: reply
+        may_vacate = reply.status == "done" and not self._traced.is_command
+        with clock.paused():
+            await self._traced.wait_for(trace, self._opening.vacate if may_vacate else None)
+            return _with_spans(reply, trace.spans)
 
     async def _add_calls(self, error: AgentError, trace: Arrivals) -> None:
         """A forbidden call counts even in a turn that then failed."""
         told = Reply("", error.tool_calls)
+        self._opening.so_far = lambda: told
         try:
             await self._traced.wait_for(trace)
         except Trouble as trouble:
             if error.status not in _TURNED_AWAY:
-                both = Trouble("agent", f"{error}; and {trouble}")
-                raise Incomplete(both, _with_spans(told, trace.spans, is_whole=False)) from None
+                raise Trouble("agent", f"{error}; and {trouble}") from None
         else:
             error.tool_calls = _with_spans(told, trace.spans).tool_calls
 

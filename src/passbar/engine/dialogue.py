@@ -1,6 +1,7 @@
 """One conversation with the agent, a turn at a time, with its approvals."""
 
 from collections.abc import Awaitable, Callable
+from contextlib import suppress
 from functools import partial
 from typing import Any, Literal
 
@@ -8,11 +9,12 @@ from msgspec import UNSET
 from msgspec.structs import replace
 
 from passbar import limits
-from passbar.agents.protocol import Agent, Conversation, Incomplete, Opening
+from passbar.agents.protocol import Agent, Conversation, Opening
 from passbar.clock import Clock
 from passbar.engine.transcript import total_usage
 from passbar.errors import AgentError, Trouble
 from passbar.model import Reply, ToolCall
+from passbar.replies import read_reply
 from passbar.results import Exchange, Trial
 from passbar.runtime import Runtime
 from passbar.text import excerpt, listing
@@ -64,24 +66,29 @@ class Dialogue:
     async def _call(self, call: Callable[[Clock], Awaitable[Reply]], turn: Exchange) -> Reply:
         """One request of the turn: its first, or the answer to a pause. What comes is added to it."""
         meter, clock = self._runtime.meter, self._runtime.timers.clock("agent")
-        is_first, reply = turn.ms is None, None
+        is_first, self.opening.so_far = turn.ms is None, None
         meter.begin_call("agent")
         try:
             with clock:
                 reply = await call(clock)
-            return reply
-        except Incomplete as incomplete:
-            reply = incomplete.reply
+        except Trouble as trouble:
+            # It is not scored, but it was paid for, and it may show a forbidden call.
+            if self.opening.so_far and not isinstance(trouble, AgentError):
+                with suppress(Trouble):
+                    self._add(turn, read_reply(self.opening.so_far()), is_first)
             raise
         finally:
             turn.ms = (turn.ms or 0) + clock.ms
             turn.delay_ms += int(clock.delay * 1000)
-            if reply:
-                meter.end_call("agent", reply.usage)
-                turn.reply = "\n".join(filter(None, (turn.reply, reply.text)))
-                turn.usage = reply.usage if is_first else total_usage([turn.usage, reply.usage])
-                turn.run_id = reply.run_id or turn.run_id
-                self._add_calls(turn, reply.tool_calls)
+        self._add(turn, reply, is_first)
+        return reply
+
+    def _add(self, turn: Exchange, reply: Reply, is_first: bool) -> None:
+        self._runtime.meter.end_call("agent", reply.usage)
+        turn.reply = "\n".join(filter(None, (turn.reply, reply.text)))
+        turn.usage = reply.usage if is_first else total_usage([turn.usage, reply.usage])
+        turn.run_id = reply.run_id or turn.run_id
+        self._add_calls(turn, reply.tool_calls)
 
     async def _settle(self, conversation: Conversation, turn: Exchange, approval: Approval) -> None:
         if approval is None:

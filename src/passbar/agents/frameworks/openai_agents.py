@@ -4,6 +4,7 @@ from typing import Any, get_args
 
 from agents import ItemHelpers, MessageOutputItem, Runner
 
+from passbar.agents.frameworks import mcp_servers
 from passbar.agents.frameworks.common import reply_of, typed_context
 from passbar.agents.observing.recording import Recording
 from passbar.agents.protocol import Opening
@@ -14,6 +15,7 @@ class Driver:
     def __init__(self, agent: Any, opening: Opening, recording: Recording) -> None:
         self._agent = agent
         self._opening = opening
+        self._recording = recording
         self._items: list[Any] = [{"role": each.role, "content": each.text} for each in opening.history]
         self._context: Any = None
         self._result: Any = None
@@ -21,6 +23,8 @@ class Driver:
         self._told = 0
 
     async def send(self, text: str) -> Reply:
+        if self._result is None:
+            await mcp_servers.connect(self._agent, self._recording.closers.append)
         if self._context is None:
             # `Agent[Customer](...)` remembers its type.
             declared = get_args(getattr(self._agent, "__orig_class__", None))

@@ -54,7 +54,17 @@ def _snapshot(value: Any) -> Any:
 
 
 class Recording:
-    __slots__ = ("calls", "doubt", "ended", "knows_calls", "settlers", "spans", "unfinished", "usages")
+    __slots__ = (
+        "calls",
+        "closers",
+        "doubt",
+        "ended",
+        "knows_calls",
+        "settlers",
+        "spans",
+        "unfinished",
+        "usages",
+    )
 
     def __init__(self, *, ended: bool = False) -> None:
         self.calls: list[Call] = []
@@ -66,6 +76,8 @@ class Recording:
         self.spans: list[Callable[[], Span]] = []
         # Run when the turn ends, for what a framework tells only by then.
         self.settlers: list[Callable[[], None]] = []
+        # Run when the conversation ends.
+        self.closers: list[Callable[[], None]] = []
         # Something ran that would have shown a call.
         self.knows_calls = False
         # Why some of this turn's calls may be missing.

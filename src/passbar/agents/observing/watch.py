@@ -19,6 +19,7 @@ from passbar.text import describe
 # A library's module, a name that tells it from a user's module of the same name, and its tap.
 _TAPS = {
     "agents": ("set_trace_provider", "openai_agents"),
+    "agents.mcp.server": ("MCPServerStdio", "openai_mcp"),
     "concurrent.futures.thread": ("ThreadPoolExecutor", "thread_pools"),
     "langchain_core": ("__version__", "langchain"),
     "langsmith": ("__all__", "langsmith"),

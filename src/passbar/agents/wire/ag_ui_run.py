@@ -49,8 +49,9 @@ class Run:
         return self._is_over
 
     def so_far(self) -> Reply:
-        self._flush()
-        return Reply("\n".join(self._texts), self._calls.take())
+        with reading("an AG-UI message", self._messages):
+            self._flush()
+        return Reply("\n".join(self._texts), self._calls.take() or None)
 
     def reply(self) -> Reply:
         calls = self._calls.take()
@@ -79,6 +80,8 @@ class Run:
                 self._message(event["messageId"], event | {"role": "tool"}).update(
                     content=event["content"], toolCallId=event["toolCallId"]
                 )
+            case "REASONING_ENCRYPTED_VALUE":
+                self._add_outcome(self._messages.get(event["entityId"], {}), event["encryptedValue"])
             case "MESSAGES_SNAPSHOT":
                 self._replace_messages(event["messages"])
             case "STATE_SNAPSHOT":
@@ -117,6 +120,14 @@ class Run:
 
     def _add_result(self, message: Fields) -> None:
         self._calls.finish(message["toolCallId"], message["content"], message.get("error"))
+
+    def _add_outcome(self, message: Fields, value: str) -> None:
+        """pydantic-ai says here, in plain JSON, that a result is no success, and expects it back."""
+        message["encryptedValue"] = value
+        if value.startswith('{"pydantic_ai"') and (call := self._calls.get(message.get("toolCallId"))):
+            outcome = jsondata.parse(value)["pydantic_ai"].get("outcome")
+            if outcome and call.approval != "rejected":
+                call.error = f"{outcome}: {call.result}"
 
     def _replace_messages(self, messages: list[Fields]) -> None:
         self._flush()

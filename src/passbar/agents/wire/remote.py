@@ -1,22 +1,19 @@
 """What the `http`, `a2a` and `ag-ui` targets share: an address, headers, a login and cookies."""
 
-from collections.abc import Awaitable, Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Awaitable, Callable
 from typing import TYPE_CHECKING, Any, TypeVar
 
 import msgspec
 from multidict import CIMultiDict
 
 from passbar.agents.base import BaseAgent, BaseConversation
-from passbar.agents.protocol import Incomplete, Opening
+from passbar.agents.protocol import Opening
 from passbar.agents.wire.login import Login
 from passbar.agents.wire.templates import Templates
 from passbar.clock import Clock
 from passbar.config import Target
-from passbar.errors import AgentError, Trouble
+from passbar.errors import AgentError
 from passbar.llm.http import Http, Rejected, Response
-from passbar.model import Reply
-from passbar.replies import read_reply
 from passbar.runtime import Runtime
 from passbar.settings import TargetSettings
 from passbar.validation import Text
@@ -33,17 +30,6 @@ class RemoteSettings(TargetSettings, frozen=True, kw_only=True):
     url: Text
     headers: dict[str, str] = {}
     auth: Text | None = None
-
-
-@contextmanager
-def keeping(so_far: Callable[[], Reply]) -> Iterator[None]:
-    """If the stream that is read inside breaks off, what it has told is not lost."""
-    try:
-        yield
-    except AgentError:
-        raise
-    except Trouble as trouble:
-        raise Incomplete(trouble, read_reply(so_far())) from None
 
 
 class RemoteAgent(BaseAgent):
