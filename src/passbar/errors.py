@@ -51,9 +51,7 @@ class UsageError(ValueError):
         return "\n".join(map(str, self.problems))
 
 
-class Trouble(Exception):
-    """One trial, or one of its checks, could not be scored. `source` says whose fault that is."""
-
+class _Sourced(Exception):
     def __init__(self, source: Source, message: str) -> None:
         super().__init__(source, message)
         self.source: Source = source
@@ -61,6 +59,10 @@ class Trouble(Exception):
 
     def __str__(self) -> str:
         return self.message
+
+
+class Trouble(_Sourced):
+    """One trial, or one of its checks, could not be scored. `source` says whose fault that is."""
 
 
 class AgentError(Trouble):
@@ -79,16 +81,8 @@ class Unreachable(Trouble):
     """No connection could be made, so the request was not taken."""
 
 
-class Stop(Exception):
+class Stop(_Sourced):
     """Going on is pointless or over budget. Said once; the run ends, not green, and can be resumed."""
-
-    def __init__(self, source: Source, message: str) -> None:
-        super().__init__(source, message)
-        self.source: Source = source
-        self.message = message
-
-    def __str__(self) -> str:
-        return self.message
 
 
 class Disturbed(Exception):
