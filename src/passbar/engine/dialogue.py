@@ -60,6 +60,8 @@ class Dialogue:
         return turn
 
     async def close(self) -> None:
+        # It leads back to the conversation, a cycle that only the garbage collector could free.
+        self.opening.so_far = None
         if self._conversation:
             await self._conversation.close()
 

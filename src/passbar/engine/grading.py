@@ -58,7 +58,10 @@ class Grader:
                     turn.checks.append(_UNSCORED)
                 else:
                     turn.checks.append(_check(scorer, run, score))
-        if waiting:
+        if len(waiting) == 1:
+            [(checks, position, only)] = waiting
+            checks[position] = await only
+        elif waiting:
             for (checks, position, _), check in zip(
                 waiting, await _all([w[2] for w in waiting]), strict=True
             ):
@@ -70,8 +73,6 @@ _UNSCORED = Check("", "error", None, 1, "not scored")
 
 
 async def _all(work: list[Awaitable[Check]]) -> list[Check]:
-    if len(work) == 1:
-        return [await work[0]]
     # Let the others finish when one stops the run: their verdicts are paid for, and get cached.
     outcomes = await asyncio.gather(*work, return_exceptions=True)
     for outcome in outcomes:

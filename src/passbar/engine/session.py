@@ -109,13 +109,14 @@ class Session:
 
     def prepare(self, *, judge: bool = True) -> None:
         """Find the judge, unless told not to, and make the entries to run."""
-        askers = [c for c in self.cases if not c.skip_reason and any(s.may_judge for s in c.scorers)]
+        by_name = {c.name: c for c in self.cases if not c.skip_reason for s in c.scorers if s.may_judge}
+        askers = list(by_name.values())
         self.grader = Grader(
             self.runtime, self._judge(askers) if judge and askers else _Absent(_NO_JUDGE_HINT)
         )
         self.all_results = blank_results(self.all_cases, self.judge_model, self.project.root)
-        by_name = {result.name: result for result in self.all_results}
-        self.entries = [entry_for(case, by_name[case.name], judged=bool(askers)) for case in self.cases]
+        results = {result.name: result for result in self.all_results}
+        self.entries = [entry_for(case, results[case.name], judged=bool(askers)) for case in self.cases]
 
     def keep(self, entries: Sequence[Entry]) -> None:
         """Narrow the run to these."""

@@ -72,7 +72,7 @@ def _context(case: Case, trial: Trial) -> dict[str, Any]:
 
 
 def _messages(case: Case, turns: Sequence[Exchange]) -> list[ChatMessage]:
-    messages = [{"role": each.role, "content": each.text} for each in case.history]
+    messages = [{"role": each.role, "content": each.text} for each in case.history] if case.history else []
     for turn in turns:
         messages += ({"role": "user", "content": turn.input}, {"role": "assistant", "content": turn.reply})
     return messages

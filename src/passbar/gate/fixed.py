@@ -39,13 +39,12 @@ class FixedPlan:
 def skip_reasons(cases: Sequence[CaseResult], strict: bool) -> list[str]:
     """Why skipped checks fail the gate, with or without a baseline."""
     skipping = [
-        (case, needs)
+        (case, check.needs)
         for case in cases
-        if (
-            needs := {
-                c.needs for t in case.trials for turn in t.turns for c in turn.checks if c.status == "skipped"
-            }
-        )
+        for trial in case.trials
+        for turn in trial.turns
+        for check in turn.checks
+        if check.status == "skipped"
     ]
     if not skipping:
         return []
@@ -55,7 +54,7 @@ def skip_reasons(cases: Sequence[CaseResult], strict: bool) -> list[str]:
         "a check was skipped under --strict": [case.name for case, _ in skipping if strict],
         "a check of a critical case was skipped": [case.name for case, _ in skipping if case.critical],
         "a tool check was skipped, though the target reported tool calls elsewhere": [
-            case.name for case, needs in skipping if reports_calls and "traces" in needs
+            case.name for case, needs in skipping if reports_calls and needs == "traces"
         ],
     }
-    return [f"{rule}: {listing(names)}" for rule, names in rules.items() if names]
+    return [f"{rule}: {listing(list(dict.fromkeys(names)))}" for rule, names in rules.items() if names]
