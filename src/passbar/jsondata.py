@@ -65,6 +65,12 @@ def parse_at(text: str, start: int, decoder: json.JSONDecoder = LENIENT) -> tupl
         value, end = decoder.raw_decode(text, start)
     except RecursionError:
         raise TooDeep from None
+    except json.JSONDecodeError as error:
+        # Newer Pythons get much deeper before they give up.
+        read = text[start : error.pos]
+        if sum(map(read.count, "[{")) - sum(map(read.count, "]}")) > limits.NESTING:
+            raise TooDeep from None
+        raise
     source = text[start:end]
     may_be_deep = end - start > 2 * limits.NESTING and source.count("{") + source.count("[") > limits.NESTING
     return plain(value) if may_be_deep or "\\ud" in source or "\\uD" in source else value, end

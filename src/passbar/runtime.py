@@ -25,7 +25,9 @@ class Runtime:
         self.store = Store(root)
         self.importer = Importer(root)
         self.provenance = Provenance(root)
-        self.user_code = UserCode(settings.timeout)
+        # Runs before user code does, or a request goes out: what came before is then in the journal.
+        self.before_call: Callable[[], None] = lambda: None
+        self.user_code = UserCode(settings.timeout, lambda: self.before_call())
         self.regexes = Regexes(settings.timeout)
         # Sentences for the user, each said once under the verdict.
         self.notes: dict[str, None] = {}

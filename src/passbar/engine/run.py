@@ -80,7 +80,7 @@ class Run:
         """`publish` writes the outputs. Until it has, the run counts as unfinished and can be resumed."""
         session = self._session
         self._journal.closing_facts = self._closing_facts
-        self._runtime.user_code.before_call = self._before_user_code
+        self._runtime.before_call = self._before_call
         try:
             link.start_heartbeat(self._header.run_id, session.settings.timeout + _STALL_MARGIN)
             self._observer.began(session.address, session.target_name, len(self._cases))
@@ -96,8 +96,8 @@ class Run:
         self._runtime.store.prune()
         return results
 
-    def _before_user_code(self) -> None:
-        """The call may end the process, and must be counted all the same."""
+    def _before_call(self) -> None:
+        """The process may end during the call, which must be counted all the same."""
         self._journal.flush(even_if_empty=self._runtime.meter.calls != self._calls_journalled)
 
     def _closing_facts(self) -> list[Fact]:

@@ -42,12 +42,11 @@ def is_async(function: Any) -> bool:
 
 
 class UserCode:
-    def __init__(self, timeout: float) -> None:
+    def __init__(self, timeout: float, before_call: Callable[[], None]) -> None:
         self._timeout = timeout
         # The caller's own loop, under `evaluate_async`, where the agent's clients may be bound to it.
         self.borrowed_loop: asyncio.AbstractEventLoop | None = None
-        # Runs just before user code does, so that the journal names whoever may end the process.
-        self.before_call: Callable[[], None] = lambda: None
+        self._before_call = before_call
         self.lost_a_loop = False
         self._engine: asyncio.AbstractEventLoop | None = None
         self._threads = Threads(self._finish)
@@ -133,7 +132,7 @@ class UserCode:
         return job
 
     def _dispatch(self) -> None:
-        self.before_call()
+        self._before_call()
         outbox, self._outbox = self._outbox, {}
         for runner, jobs in outbox.items():
             runner.submit(jobs)

@@ -80,6 +80,7 @@ class Http:
         method: str = "POST",
     ) -> T:
         """What `read` makes of a successful response. Raises Rejected, Trouble or Stop."""
+        self._runtime.before_call()
         delays, before = iter(_RETRY_DELAYS), clock.elapsed()
         while True:
             if not self._throttle.admit_now():
