@@ -22,7 +22,9 @@ lint: .venv/.dev
 # Each tool in a fresh environment of its own, installed as a user would.
 bench:
 	$(PYTHON) -m venv --clear .venv-bench && .venv-bench/bin/python $(PIP) .
-	$(PYTHON) -m venv .venv-peer && .venv-peer/bin/python $(PIP) pydantic-evals openai aiohttp
+	$(PYTHON) -m venv --clear .venv-peer && .venv-peer/bin/python $(PIP) pydantic-evals
+	.venv-bench/bin/python bench/size.py passbar && .venv-peer/bin/python bench/size.py pydantic-evals
+	.venv-peer/bin/python $(PIP) openai aiohttp
 	.venv-bench/bin/python bench/compare.py .venv-peer/bin/python
 
 .venv/.core: pyproject.toml constraints.txt

@@ -1,10 +1,7 @@
 """Times passbar beside pydantic-evals on the same work, then passbar alone at scale. `make bench` runs it."""
 
 import argparse
-import json
 import random
-import subprocess
-import sys
 from pathlib import Path
 
 from measure import HERE, PASSBAR, chat_target, medians, model_server, plain_cases, project
@@ -64,15 +61,6 @@ def at_scale(rounds):
         print(f"| {label} | {seconds:.2f} s, {megabytes:.0f} MB |", flush=True)
 
 
-def installed_megabytes(python):
-    """Of all that is installed, bytecode included, but for pip and setuptools."""
-    code = "from importlib.metadata import distributions as d; import json\n"
-    code += "ours = [p for p in d() if p.name not in ('pip', 'setuptools')]\n"
-    code += "print(json.dumps([str(f.locate()) for p in ours for f in p.files]))"
-    paths = map(Path, json.loads(subprocess.check_output([python, "-I", "-c", code])))
-    return sum(path.stat().st_size for path in paths if path.exists()) / 2**20
-
-
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("peer", help="the Python of an environment with pydantic-evals, openai and aiohttp")
@@ -83,7 +71,6 @@ def main():
         beside_the_peer(str(Path(arguments.peer).absolute()), server, arguments.rounds, arguments.only)
     if "S" in arguments.only:
         at_scale(min(arguments.rounds, 3))
-        print(f"\nInstalled with its dependencies: {installed_megabytes(sys.executable):.1f} MB")
 
 
 main()

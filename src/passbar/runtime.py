@@ -50,3 +50,4 @@ class Runtime:
         """End the threads and the child process; enough if the loop never ran."""
         self.user_code.close()
         self.regexes.close()
+        self.provenance.drop_doubtful_bytecode()

@@ -64,8 +64,7 @@ def test_conversations_are_kept_apart(run):
 def test_history_is_given_or_refused(run, kind):
     asked = case("history", "hello", "recall", history=HISTORY)
     if kind == "a2a":
-        with pytest.raises(ValueError, match="has a history"):
-            run(asked)
+        assert "has a history" in run(asked).trial("history")["error"]["message"]
     else:
         assert turn(run(asked), "history")["reply"] == "heard:earlier|hello"
 

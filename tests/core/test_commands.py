@@ -3,6 +3,7 @@ import os
 import pty
 import subprocess
 import sys
+import time
 
 import pytest
 from support.project import ECHO
@@ -143,6 +144,8 @@ def test_an_unreachable_agent_is_said_once_and_fails_even_with_no_fail(project, 
     done = project.run("eval", "--agent", agent, "--no-fail")
     assert done.code == 1
     assert done.text.count("cannot be reached") == 1
+    cases = project.eval("--agent", agent).cases.values()
+    assert {(case["status"], case["trials"][0]["error"]["source"]) for case in cases} == {("error", "agent")}
 
 
 def test_selectors_and_tags(project):
@@ -174,6 +177,8 @@ def test_compare_matches_unnamed_cases_by_content_and_leaves_the_exit_code_alone
     assert done.code == 1
     assert "newly failing: cases-2\nfixed: cases-3\nnew: fresh\nnot run: cases-3\n" in done.out
     again = project.eval("--compare", "before.json", env={"SAYS": "beta"})
+    dead = project.eval("--compare", "before.json", "--agent", f"http://127.0.0.1:{free_port()}")
+    assert dead.data["compare"]["newlyFailing"] == ["fresh", "cases-3"]
     assert again.data["compare"] == {"newlyFailing": [], "fixed": [], "new": [], "notRun": [], "changed": []}
 
 
@@ -267,3 +272,20 @@ def test_a_plain_run_imports_nothing_heavy(project):
 def test_importing_the_package_loads_nothing_else():
     code = "import passbar, sys; print([m for m in sys.modules if m.startswith(('passbar.', 'msgspec'))])"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "[]"
+
+
+@pytest.mark.parametrize("said", ["Good morning!", "Greetings.", "What can I help you with?"])
+def test_the_first_case_takes_any_greeting(project, said):
+    project.write("mine.py", f"def reply(text):\n    return {said!r}\n")
+    project.run("init", "--agent", "mine.py:reply")
+    assert project.run("eval").code == 0
+
+
+def test_an_edit_within_the_same_second_is_seen(project):
+    project.cases({"input": "x", "expect": {"equals": "good"}})
+    codes, second = [], time.time() + 5
+    for word in ("good", "evil"):
+        os.utime(project.write("agent.py", f"def reply(text):\n    return {word!r}\n"), (second, second))
+        done = project.run("eval", "--agent", "agent.py:reply", env={"PYTHONDONTWRITEBYTECODE": ""})
+        codes.append(done.code)
+    assert codes == [0, 1]

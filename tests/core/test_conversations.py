@@ -81,8 +81,9 @@ def test_setup_and_teardown_go_round_each_trial_and_its_python_checks(project, f
 def test_history_is_an_error_on_a_target_that_cannot_take_it(project):
     project.agent()
     project.cases({"input": "x", "history": [{"role": "user", "text": "y"}], "expect": {"contains": "x"}})
-    done = project.run("eval")
-    assert done.code == 2 and "evals/cases.jsonl:1: the case has a history" in done.err
+    done = project.eval()
+    assert done.statuses == {"cases-1": "error"} and done.trial("cases-1")["turns"] == []
+    assert "the case has a history" in done.trial("cases-1")["error"]["message"]
 
 
 def simulated(project, serve, says, **keys):

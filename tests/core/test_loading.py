@@ -194,3 +194,8 @@ def test_any_json_is_a_case_or_a_usage_error(tmp_path):
 
     load()
     runtime.release()
+
+
+def test_unnamed_cases_on_one_line_get_names_of_their_own(project):
+    project.write("evals/k.json", f"[{GOOD}, {GOOD}]")
+    assert [case["name"] for case in project.run("list", "--json").data["cases"]] == ["k-1", "k-1-2"]

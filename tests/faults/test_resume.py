@@ -228,8 +228,8 @@ def test_a_budget_that_is_just_enough_is_green_and_cuts_no_conversation_short(pr
 
 def test_a_token_budget_is_refused_where_usage_is_unknown(project):
     project.agent()
-    done = project.run("eval", "--budget-tokens", "1000")
-    assert done.code == 2 and "reports no usage" in done.text
+    done = project.eval("--budget-tokens", "1000")
+    assert done.code == 2 and "reports no usage" in done.envelope["error"]["message"]
 
 
 def test_max_time_ends_a_stuck_run(project):
@@ -257,6 +257,8 @@ def test_a_broken_judge_is_said_once_found_early_and_loses_no_reply(project, ser
     done = project.run("eval", "--no-fail")
     assert done.code == 1 and done.text.count(said) == 1
     assert len([word for word in calls(project) if word.startswith("word")]) < 30
+    first = project.run("show", "--json").trial("word0")
+    assert (first["error"]["source"], first["turns"][0]["reply"]) == ("judge", "word0")
     mended.append(True)
     assert project.eval("--resume").data["summary"]["passed"] == len(calls(project)) == 150
 

@@ -95,11 +95,11 @@ def test_get_and_a_plain_text_answer(project, serve):
     assert project.run("invoke", "é + 1", "--json").data["reply"] == "GETé + 1"
 
 
-def test_history_needs_messages_in_the_body(project):
-    configure(project, "http", 'body = { q = "{{input}}" }', url="http://agent.invalid")
+def test_history_needs_messages_in_the_body(project, serve):
+    configure(project, "http", 'body = { q = "{{input}}" }', url=serve(lambda seen: {"text": "ok"}).url)
     project.cases(case("a", history=[{"role": "user", "text": "old"}]))
-    done = project.run("eval", "--dry-run")
-    assert done.code == 2 and "cannot take" in done.err
+    done = project.run("eval")
+    assert done.code == 1 and "cannot take" in done.out
 
 
 def test_cookies_stay_in_their_conversation(project, serve):

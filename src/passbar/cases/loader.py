@@ -109,16 +109,20 @@ class Loader:
                 yield written.line if written.path == str(path) else 1, written
 
     def _rows(self, rows: Iterable[tuple[int, Any]], file: str, stem: str) -> Iterator[Case]:
+        previous = on_line = 0
         for line, data in rows:
+            # A whole array may stand on one line.
+            previous, on_line = line, on_line + 1 if line == previous else 1
+            name = f"{stem}-{line}" if on_line == 1 else f"{stem}-{line}-{on_line}"
             try:
                 if isinstance(data, Eval):
-                    yield self._compiler.eval(data, f"{stem}-{line}", file, line)
+                    yield self._compiler.eval(data, name, file, line)
                 elif isinstance(data, Problem):
                     raise UsageError.of([data])
                 elif not isinstance(data, dict):
                     raise UsageError("a case must be an object", 'write {"input": "...", "expect": {...}}')
                 else:
-                    yield self._compiler.case(convert(data, CaseSpec), f"{stem}-{line}", file, line)
+                    yield self._compiler.case(convert(data, CaseSpec), name, file, line)
             except UsageError as error:
                 ours = misplaced(data)
                 self._problems += (UsageError.of([ours]) if ours else error).at(file, line).problems

@@ -10,6 +10,7 @@ from passbar.cli.progress import Progress
 from passbar.config import load_project
 from passbar.engine.journaling import inherited_flags, latest_unfinished
 from passbar.engine.session import Session
+from passbar.errors import UsageError
 from passbar.results import Results
 from passbar.store import Store
 from passbar.workflows.evaluation import exit_code
@@ -41,6 +42,8 @@ def conclude(
     ):
         console.tell(["`passbar rescore` asks the judge again, without calling the agent."])
     code = exit_code(results, session.settings)
+    if code == 2 and results.stopped:
+        raise UsageError(results.stopped.message, "use --budget-calls", code="budget")
     if os.environ.get("GITHUB_ACTIONS") == "true":
         from passbar.reports import github
 

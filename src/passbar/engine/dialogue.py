@@ -43,6 +43,9 @@ class Dialogue:
         """Adds the turn to the trial. The agent's own error is kept in it; other trouble is raised."""
         if self._agent is None:
             raise Trouble("harness", "run_agent needs a target: pass --agent, or add one to passbar.toml")
+        if self.opening.history and not self._agent.traits.takes_history:
+            hint = "a Python agent needs a parameter named messages, and an http body {{messages}}"
+            raise Trouble("harness", f"the case has a history, which this target cannot take; {hint}")
         turn = Exchange(text, "", None, None, None, [], unanswered=True)
         self._trial.turns.append(turn)
         self._asked = []

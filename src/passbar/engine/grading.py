@@ -118,7 +118,8 @@ def ungraded(trial: Trial) -> Trial:
     """A copy of the conversation alone, without what checks made of it."""
     from_checks = [Fault(check.source, check.reason or "") for check in trial.checks if check.source]
     from_raising = [Fault("agent", turn.raised) for turn in trial.turns[-1:] if turn.raised is not None]
-    error = None if trial.error in from_checks + from_raising else trial.error
+    is_derived = trial.error in from_checks + from_raising or (trial.error and trial.error.source == "judge")
+    error = None if is_derived else trial.error
     return replace(
         trial, status="error", error=error, turns=[replace(turn, checks=[]) for turn in trial.turns]
     )

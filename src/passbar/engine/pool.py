@@ -4,7 +4,7 @@ import asyncio
 from collections import deque
 from collections.abc import Callable, Iterable
 
-from passbar.engine.grading import Grader
+from passbar.engine.grading import Grader, ungraded
 from passbar.engine.sources import Source
 from passbar.engine.trials import Job
 from passbar.errors import Disturbed, Stop
@@ -31,8 +31,8 @@ class Pool:
         done: Callable[[Job, Trial], None],
     ) -> None:
         self.stop: Stop | None = None
-        # The trials that met the stop, to show what it looked like.
-        self.stopped_jobs: list[tuple[Job, Stop]] = []
+        # Conversations that the judge's stop left unscored.
+        self.stopped_trials: list[tuple[Job, Trial]] = []
         self._runtime = runtime
         self._source = source
         self._grader = grader
@@ -130,6 +130,8 @@ class Pool:
             await self._grader.grade(job.entry.case, trial, live=not job.live_done)
         except (Stop, Disturbed) as interruption:
             self._interrupted(job, interruption)
+            if isinstance(interruption, Stop) and interruption.source == "judge":
+                self.stopped_trials.append((job, ungraded(trial)))
         else:
             self._done(job, job.scored(trial))
             if job.entry.may_judge and not self._judge_works and trial.error is None:
@@ -172,7 +174,6 @@ class Pool:
         self._unreserve(job)
         if isinstance(interruption, Stop):
             self.stop = self.stop or interruption
-            self.stopped_jobs.append((job, interruption))
         elif job.alone:
             self._done(job, job.scored(Trial("error", "", Fault("agent", str(interruption)), [], job.number)))
         else:

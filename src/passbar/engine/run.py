@@ -65,6 +65,7 @@ class Run:
         self._header, self._journal, self._replay = journaling.begin(session, resume, live=source.is_live)
         self._cases = [entry.result for entry in session.entries]
         self._done = self._wanted = self._calls_journalled = 0
+        self._unscored: list[tuple[Job, Trial]] = []
         self._cut: Callable[[Stop], object] | None = None
         self._stop = session.stop
         if link.recovery and link.recovery.cause == "interrupt":
@@ -137,10 +138,7 @@ class Run:
             link.say("restart")
             os._exit(1)
         self._stop = pool.stop or self._journal.failure
-        for job, stop in pool.stopped_jobs:
-            if stop.source != "harness":
-                fault = Fault(stop.source, redaction.redact(stop.message))
-                job.entry.result.trials.append(Trial("error", "", fault, [], job.number))
+        self._unscored = pool.stopped_trials
 
     async def _waves(self, pool: Pool) -> None:
         for entry in self._session.entries:
@@ -197,16 +195,15 @@ class Run:
             if entry.open or (not finished and not entry.result.trials and not entry.case.skip_reason):
                 entry.result.unfinished = True
                 entry.result.trials.sort(key=lambda each: each.number)
-        stopped = (
-            None
-            if finished or not self._stop
-            else Fault(self._stop.source, redaction.redact(self._stop.message))
-        )
+        stop = None if finished else self._stop
+        stopped = Fault(stop.source, redaction.redact(stop.message)) if stop else None
         gate = self._verdict(stopped)
         summary = summarise(self._cases, pass_k=gate.baseline is None)
         summary.spend = self._runtime.meter.spend
         if self._source.is_live:
             schedule.remember(self._cases, self._runtime.store)
+        if stopped:
+            self._show_the_stop(stopped)
         return Results(
             run_id=self._header.run_id,
             agent=session.address,
@@ -221,6 +218,16 @@ class Run:
             summary=summary,
             cases=self._cases,
         )
+
+    def _show_the_stop(self, stopped: Fault) -> None:
+        """Say whose fault it was, in trials that are added too late to count as evidence."""
+        for job, trial in self._unscored:
+            kept = redaction.redacted(trial)
+            kept.error, kept.redacted = kept.error or stopped, kept is not trial
+            job.entry.result.trials.append(kept)
+        if stopped.source == "agent":
+            for case in (case for case in self._cases if case.unfinished and not case.trials):
+                case.trials.append(Trial("error", "", stopped, []))
 
     def _verdict(self, stopped: Fault | None) -> Gate:
         gate = self._plan.decide(self._cases)

@@ -16,7 +16,7 @@ from passbar.config import Project, Target, variables_in
 from passbar.engine.grading import Grader
 from passbar.engine.live import Hook, LiveSource
 from passbar.engine.trials import Entry, entry_for
-from passbar.errors import Problem, Stop, Trouble, UsageError
+from passbar.errors import Stop, Trouble, UsageError
 from passbar.meter import UNMETERED
 from passbar.model import Case
 from passbar.results import CaseResult
@@ -100,12 +100,6 @@ class Session:
         traits = self.agent.traits
         if self.settings.budget_tokens and not traits.may_report_usage:
             raise UsageError(f"{UNMETERED}: {self.address} reports no usage", "use --budget-calls")
-        if not traits.takes_history and (with_history := [case for case in cases if case.history]):
-            message = f"the case has a history, which {self.address} cannot take"
-            hint = "a Python agent needs a parameter named messages, and an http body {{messages}}"
-            raise UsageError.of(
-                [Problem(message, hint, case.file, case.line) for case in with_history], "load"
-            )
 
     def prepare(self, *, judge: bool = True) -> None:
         """Find the judge, unless told not to, and make the entries to run."""

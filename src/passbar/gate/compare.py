@@ -9,8 +9,8 @@ from passbar.results import CaseResult, Comparison
 def compare(before: Sequence[CaseResult], now: Sequence[CaseResult]) -> Comparison:
     changes = Comparison([], [], [], [], [])
     moved = new_ids({case.id: case.fingerprint for case in before}, now)
-    earlier = {moved.get(case.id, case.id) or case.name: case for case in before if not case.unfinished}
-    for case in (case for case in now if not case.unfinished):
+    earlier = {moved.get(case.id, case.id) or case.name: case for case in before if _has_outcome(case)}
+    for case in (case for case in now if _has_outcome(case)):
         was = earlier.pop(case.id, None) or earlier.pop(case.name, None)
         if was is None:
             changes.new.append(case.name)
@@ -22,3 +22,9 @@ def compare(before: Sequence[CaseResult], now: Sequence[CaseResult]) -> Comparis
             changes.changed.append(case.name)
     changes.not_run = [case.name for case in earlier.values()]
     return changes
+
+
+def _has_outcome(case: CaseResult) -> bool:
+    """A stop that is the agent's fault is an outcome; a spent budget or a broken judge is not."""
+    errors = (trial.error for trial in case.trials if trial.error)
+    return not case.unfinished or case.status == "fail" or any(error.source == "agent" for error in errors)

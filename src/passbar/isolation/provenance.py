@@ -5,6 +5,7 @@ import re
 import sys
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
+from importlib.util import cache_from_source
 from pathlib import Path
 from types import ModuleType
 from typing import Any
@@ -14,6 +15,7 @@ from passbar.jsondata import digest
 
 # Other files that an agent reads are as likely to be its data, which changes as it works.
 _PROMPT = re.compile(r"prompt|instruction|\.(j2|jinja2?|md)$", re.IGNORECASE)
+_SAME_SECOND = 2
 
 
 class Provenance:
@@ -53,6 +55,15 @@ class Provenance:
 
     def changed(self, recorded: Mapping[str, str]) -> list[str]:
         return sorted(path for path, before in recorded.items() if _digest_of(self._root + path) != before)
+
+    def drop_doubtful_bytecode(self) -> None:
+        """Python tells an edit by a file's size and whole second, so it would miss a quick one."""
+        for path in _module_files():
+            if path.startswith(self._root) and path.endswith(".py") and "site-packages" not in path:
+                with suppress(OSError, NotImplementedError):
+                    cached = cache_from_source(path)
+                    if os.path.getmtime(cached) - os.path.getmtime(path) < _SAME_SECOND:
+                        os.unlink(cached)
 
     def _own(self, paths: Iterable[str]) -> list[str]:
         evals = os.path.join(self._root, "evals", "")

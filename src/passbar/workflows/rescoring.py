@@ -34,7 +34,7 @@ class RecordedSource:
         elif stored is None:
             why = "no reply was recorded for it"
         elif stored.redacted:
-            why = "its reply was stored with a secret redacted"
+            why = "its reply or context was stored with a secret redacted"
         elif _ends_early(case, trial := ungraded(stored)):
             why = "its recording ends at an error that is now expected"
         else:

@@ -8,9 +8,8 @@ from passbar import files, jsondata
 from passbar.config import CONFIG_FILE, target_for
 from passbar.errors import UsageError
 
-_GREETING = (
-    r"/\b(hello|hi|hey|welcome|morning\W+\w+|(can|may) I (help|assist|do)|(here|happy|glad) to help)\b/i"
-)
+# Neither the bare echo of the input nor "I can't help" passes, so the case survives its audit.
+_GREETING = r"/\b(hello|hi|hey|greetings|welcome)\b|morning\W|(?<!n.t )\b(help|assist)/i"
 _CASE = {"name": "greets", "input": "Good morning", "expect": {"regex": _GREETING}}
 _AGENT = '''\
 """A stand-in for your agent. Point passbar.toml at the real one."""
