@@ -66,3 +66,10 @@ def test_always_in_the_config_applies_to_every_turn_of_every_case(project):
     project.agent(target='[always]\nnotContains = "secret"')
     project.cases(CASE, {"name": "b", "input": ["secret", "hi"], "expect": {"contains": "hi"}})
     assert project.eval().statuses == {"a": "pass", "b": "fail"}
+
+
+def test_text_that_the_locale_cannot_decode_crashes_nothing(project):
+    project.write(".env", "GREETING=café")
+    project.cases(CASE | {"name": "b"}, file="evals/café.jsonl")
+    ascii_only = {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}
+    assert project.eval("evals/café.jsonl", "--out", "é.json", env=ascii_only).statuses == {"b": "pass"}

@@ -5,7 +5,7 @@ import time
 from pathlib import Path
 from typing import Any
 
-from passbar import redaction
+from passbar import jsondata, redaction
 from passbar.engine.replay import Replay
 from passbar.engine.session import Session
 from passbar.errors import UsageError
@@ -45,7 +45,8 @@ def begin(session: Session, resume: Path | None, *, live: bool) -> tuple[Header,
     if path is None:
         run_id = f"{new_run_id()}-{session.command}".removesuffix("-eval")
         now = time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime())
-        header = Header(VERSION, run_id, now, session.command, session.selectors, _flags(session), digest)
+        selectors, flags = jsondata.plain([session.selectors, _flags(session)])
+        header = Header(VERSION, run_id, now, session.command, selectors, flags, digest)
         journal = Journal(store.journal(run_id))
         journal.append(header)
         journal.flush()

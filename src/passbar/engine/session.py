@@ -164,7 +164,7 @@ class Session:
         keyless = {key: value for key, value in table.items() if key != "api_key"}
         code = self.runtime.provenance.code_digest(str(keyless.get("agent", "")))
         facts = [keyless, [os.environ.get(name) for name in names], code]
-        return jsondata.digest(msgspec.json.encode(facts, enc_hook=str, order="deterministic"))
+        return jsondata.digest(msgspec.json.encode(jsondata.plain(facts), order="deterministic"))
 
     def _agents_model(self) -> ModelSettings | None:
         if self.agent:

@@ -13,7 +13,7 @@ from typing import Any
 
 from passbar.errors import UsageError
 from passbar.isolation import link
-from passbar.text import describe, did_you_mean
+from passbar.text import describe, did_you_mean, encodable
 
 
 class ImportFailed(UsageError):
@@ -52,7 +52,8 @@ class Importer:
         return self._modules[path]
 
     def shown(self, path: Path) -> str:
-        return (path.relative_to(self._root) if path.is_relative_to(self._root) else path).as_posix()
+        near = path.relative_to(self._root) if path.is_relative_to(self._root) else path
+        return encodable(near.as_posix())
 
     def _import_file(self, path: Path) -> ModuleType:
         if not path.is_file():

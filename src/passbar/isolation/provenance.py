@@ -51,7 +51,8 @@ class Provenance:
             paths += _module_files()
         fresh = set(self._own(paths)) - self._told
         self._told |= fresh
-        return {path.removeprefix(self._root): found for path in fresh if (found := _digest_of(path))}
+        digests = {path.removeprefix(self._root): _digest_of(path) for path in fresh}
+        return {name: found for name, found in digests.items() if found and name.isprintable()}
 
     def changed(self, recorded: Mapping[str, str]) -> list[str]:
         return sorted(path for path, before in recorded.items() if _digest_of(self._root + path) != before)
