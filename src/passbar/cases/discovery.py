@@ -9,6 +9,7 @@ from passbar.model import Case
 from passbar.text import did_you_mean
 
 EVALS_FOLDER = "evals"
+_HIDDEN = ("_", ".")
 # File ending to `module:reader`; a reader takes the file's text and yields rows.
 READERS = {
     ".jsonl": "passbar.cases.json_files:read_jsonl",
@@ -26,6 +27,14 @@ def project_files(root: Path) -> list[Path]:
     evals = root / EVALS_FOLDER
     elsewhere = _walk(root, evals, data=False)
     return [*(files_in(evals) if evals.is_dir() else ()), *elsewhere]
+
+
+def is_case_file(path: Path, root: Path) -> bool:
+    """Whether a data file saved there would be read as cases."""
+    path, evals = path.resolve(), root / EVALS_FOLDER
+    if not path.is_relative_to(evals) or path.suffix.lower() not in READERS:
+        return False
+    return not any(part.startswith(_HIDDEN) for part in path.relative_to(evals).parts)
 
 
 def files_in(folder: Path) -> list[Path]:
@@ -60,10 +69,10 @@ def _walk(top: Path, without: Path | None, *, data: bool) -> Iterator[Path]:
             folders.clear()
             continue
         seen.add(os.path.realpath(folder) if data else "")
-        hidden = ("_", ".", "node_modules") if data else (".",)
+        hidden = (*_HIDDEN, "node_modules") if data else (".",)
         folders[:] = sorted(f for f in folders if not f.startswith(hidden) and (data or f not in NOT_SOURCE))
         # "~$" marks the lock file of an open spreadsheet.
-        wanted = (n for n in names if not n.startswith(("_", ".", "~$")) and (data or n.endswith(".eval.py")))
+        wanted = (n for n in names if not n.startswith((*_HIDDEN, "~$")) and (data or n.endswith(".eval.py")))
         yield from (Path(folder, name) for name in sorted(wanted))
 
 

@@ -65,7 +65,7 @@ class Run:
         self._header, self._journal, self._replay = journaling.begin(session, resume, live=source.is_live)
         self._cases = [entry.result for entry in session.entries]
         self._done = self._wanted = self._calls_journalled = 0
-        self._unscored: list[tuple[Job, Trial]] = []
+        self._stopped_trials: list[tuple[Job, Trial]] = []
         self._cut: Callable[[Stop], object] | None = None
         self._stop = session.stop
         if link.recovery and link.recovery.cause == "interrupt":
@@ -138,7 +138,7 @@ class Run:
             link.say("restart")
             os._exit(1)
         self._stop = pool.stop or self._journal.failure
-        self._unscored = pool.stopped_trials
+        self._stopped_trials = pool.stopped_trials
 
     async def _waves(self, pool: Pool) -> None:
         for entry in self._session.entries:
@@ -221,7 +221,7 @@ class Run:
 
     def _show_the_stop(self, stopped: Fault) -> None:
         """Say whose fault it was, in trials that are added too late to count as evidence."""
-        for job, trial in self._unscored:
+        for job, trial in self._stopped_trials:
             kept = redaction.redacted(trial)
             kept.error, kept.redacted = kept.error or stopped, kept is not trial
             job.entry.result.trials.append(kept)

@@ -17,9 +17,12 @@ class Entry(Struct, gc=False):
     case: Case
     result: CaseResult
     judge_calls: int
-    may_judge: bool
     # Trials that are wanted and not yet in.
     open: int = 0
+
+    @property
+    def may_judge(self) -> bool:
+        return self.judge_calls > 0
 
     @property
     def agent_calls(self) -> int:
@@ -29,12 +32,12 @@ class Entry(Struct, gc=False):
 def entry_for(case: Case, result: CaseResult, *, judged: bool) -> Entry:
     """`judged` is whether any case of the run may ask the judge."""
     if not judged:
-        return Entry(case, result, 0, False)
+        return Entry(case, result, 0)
     each_turn = sum(scorer.may_judge for scorer in case.always)
     calls = sum(scorer.may_judge for scorer in case.scorers) + each_turn * (
         len(case.turns) - 1 if case.turns else 0
     )
-    return Entry(case, result, calls, calls > 0)
+    return Entry(case, result, calls)
 
 
 class Job:
@@ -63,18 +66,18 @@ class Job:
         result, key = self.entry.result, self.key
         scored, talked = replay.scored.get(key), replay.talked.get(key)
         self.alone, self.reruns = key in replay.suspects, replay.abandoned[key]
-        if talked and talked.trial.not_taken and key not in replay.scored_since_resumed:
+        if scored and key in replay.scored_since_resumed:
+            return scored.trial
+        if talked and talked.trial.not_taken:
             return None
-        if scored and (scored.fingerprint == result.fingerprint or key in replay.scored_since_resumed):
-            sources = {check.source for check in scored.trial.checks}
-            if key in replay.scored_since_resumed or "judge" not in sources:
-                return scored.trial
-        elif key in replay.guilty and not scored:
+        if scored and scored.fingerprint == result.fingerprint and not _judge_erred(scored.trial):
+            return scored.trial
+        if key in replay.guilty and not scored:
             return self.scored(self._blamed(replay.guilty[key], talked))
         # Checks must see the real reply, so one that was stored with a secret masked is asked for again.
         if talked and talked.input_digest == result.input_digest and not talked.trial.redacted:
             current = talked.live_done and talked.fingerprint == result.fingerprint
-            current = current and not any(check.source == "judge" for check in talked.trial.checks)
+            current = current and not _judge_erred(talked.trial)
             case = self.entry.case
             if current or not ((stateful or case.lock) and any(scorer.live for scorer in case.scorers)):
                 self.saved, self.live_done = talked.trial if current else ungraded(talked.trial), current
@@ -112,3 +115,7 @@ class Job:
         return self._journal.append(
             Scored(result.id, self.number, result.input_digest, result.fingerprint, trial)
         ).trial
+
+
+def _judge_erred(trial: Trial) -> bool:
+    return any(check.source == "judge" for check in trial.checks)

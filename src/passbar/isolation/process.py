@@ -14,6 +14,9 @@ POSIX = sys.platform != "win32"
 # A fork saves starting an interpreter, but macOS's system libraries don't survive one.
 FORKS = sys.platform == "linux"
 
+# Of the length that goes before a message on a child's channel.
+HEADER_BYTES = 4
+
 # Waits on a pipe that only the owner holds, so it needs neither the owner's help nor its interpreter.
 _WATCHER = "read -r _ || kill -s KILL -- -$0"
 _BOOT = "import sys; sys.path.append(sys.argv[1]); from passbar.isolation.process import boot; boot()"

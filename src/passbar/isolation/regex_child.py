@@ -7,7 +7,8 @@ from functools import lru_cache
 
 import regress
 
-HEADER_BYTES = 4
+from passbar.isolation.process import HEADER_BYTES
+
 _LITERAL = re.compile(r"/(.+)/([A-Za-z]*)", re.DOTALL)
 _FLAGS = "dgimsuvy"
 

@@ -5,10 +5,9 @@ import marshal
 
 from passbar import limits
 from passbar.errors import Trouble
-from passbar.isolation.process import Child
+from passbar.isolation.process import HEADER_BYTES, Child
 from passbar.text import excerpt
 
-_HEADER_BYTES = 4
 # A batch that takes longer is tried again one by one, to find the pattern to blame.
 _BATCH_SECONDS = 1.0
 _BATCH_SIZE = 2000
@@ -83,8 +82,8 @@ class Regexes:
         message = marshal.dumps([question for question, _ in batch])
         try:
             async with asyncio.timeout(seconds):
-                await loop.sock_sendall(channel, len(message).to_bytes(_HEADER_BYTES) + message)
-                while len(answer) < _HEADER_BYTES + int.from_bytes(answer[:_HEADER_BYTES]):
+                await loop.sock_sendall(channel, len(message).to_bytes(HEADER_BYTES) + message)
+                while len(answer) < HEADER_BYTES + int.from_bytes(answer[:HEADER_BYTES]):
                     if not (more := await loop.sock_recv(channel, 65536)):
                         raise ConnectionError
                     answer += more
@@ -93,7 +92,7 @@ class Regexes:
             return (
                 f"timed out after {seconds:g}s" if isinstance(error, TimeoutError) else "crashed the matcher"
             )
-        for request, found in zip(batch, marshal.loads(answer[_HEADER_BYTES:]), strict=True):
+        for request, found in zip(batch, marshal.loads(answer[HEADER_BYTES:]), strict=True):
             _settle(request, found if isinstance(found, bool) else f"does not compile: {found}")
         return None
 

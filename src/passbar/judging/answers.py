@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from itertools import islice
 from typing import Any
 
-from passbar import jsondata
+from passbar import jsondata, limits
 from passbar.model import Score
 from passbar.text import excerpt
 
@@ -18,7 +18,6 @@ _OBJECT_START = re.compile(r'\{\s*"')
 _NUMBER = re.compile(r"\s*[+-]?(\d+\.?\d*|\.\d+)\s*", re.ASCII)
 # All that escaping, however often it is done, can change.
 _ESCAPABLE = re.compile(r"\\+(u[0-9a-fA-F]{4}|[bfnrt])?|[^A-Za-z0-9:.\\]")
-_REASON_LENGTH = 2000
 _MOST_TAGS = 10
 
 
@@ -116,4 +115,4 @@ def _agreed(values: list[Any]) -> Any:
 
 
 def _reason(found: dict[str, Any]) -> str | None:
-    return excerpt(str(found.get("reason") or ""), _REASON_LENGTH) or None
+    return excerpt(str(found.get("reason") or ""), limits.REASON_CHARACTERS) or None

@@ -7,6 +7,7 @@ from copy import copy
 from functools import lru_cache, partial
 from typing import Any
 
+from passbar import limits
 from passbar.clock import Clock
 from passbar.errors import Stop, Trouble, UnknownEvidence, UsageError
 from passbar.isolation.usercode import Raised
@@ -16,7 +17,6 @@ from passbar.text import encodable, excerpt
 
 Step = Callable[..., Any]
 _REASON_PARAMETERS = ("run", "analysis", "score")
-_REASON_LENGTH = 2000
 
 
 class AnalyzeContext:
@@ -86,7 +86,9 @@ class Custom(Scorer, frozen=True, kw_only=True):
             known = {"run": run, "analysis": analysis, "score": value}
             wanted = {name: known[name] for name in _reason_parameters(self.generate_reason)}
             reason = await call(partial(self.generate_reason, **wanted))
-        return Score(value, None if reason is None else encodable(excerpt(str(reason), _REASON_LENGTH)))
+        return Score(
+            value, None if reason is None else encodable(excerpt(str(reason), limits.REASON_CHARACTERS))
+        )
 
     def _number(self, score: Any) -> float:
         # __float__ also admits NumPy's numbers and booleans.

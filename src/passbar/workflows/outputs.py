@@ -8,20 +8,13 @@ from pathlib import Path
 import msgspec
 
 from passbar import files
-from passbar.cases.discovery import EVALS_FOLDER, READERS
+from passbar.cases.discovery import is_case_file
 from passbar.errors import UsageError
 from passbar.results import Fault, Results
 from passbar.settings import Settings
 from passbar.store import Store, read_results
 
 REPORTS = ("junit", "markdown", "html")
-
-
-def is_case_file(path: Path, root: Path) -> bool:
-    path, evals = path.resolve(), root / EVALS_FOLDER
-    if not path.is_relative_to(evals) or path.suffix.lower() not in READERS:
-        return False
-    return not any(part.startswith(("_", ".")) for part in path.relative_to(evals).parts)
 
 
 class Outputs:

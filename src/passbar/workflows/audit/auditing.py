@@ -109,7 +109,7 @@ def audit(
                 blank = _blank(result, f"{result.id}/{len(attempts)}/{len(attempt.hurdles)}")
                 junk_by_id[blank.id] = junk
                 attempt.hurdles.append(blank)
-                entries.append(Entry(step, blank, int(asks), asks))
+                entries.append(Entry(step, blank, int(asks)))
         races += by_kind.values() if any(judged) else ()
         tried.append((case, attempts))
     session.keep(entries)
